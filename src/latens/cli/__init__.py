@@ -1,0 +1,1 @@
+"""The latens command: parse, call one function, print."""

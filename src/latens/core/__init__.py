@@ -1,0 +1,1 @@
+"""What every model family shares: sequences, shards, the EM loop, threads and errors."""

@@ -1,0 +1,38 @@
+"""Errors that a user can put right. Each message gives the place, the cause and the remedy."""
+
+from collections.abc import Iterable
+from os import PathLike, fspath
+
+
+class LatensError(Exception):
+    """The root of every error that latens raises on purpose."""
+
+
+class InputError(LatensError, ValueError):
+    """An array or a setting cannot be used."""
+
+
+class FileError(LatensError):
+    """One file cannot be read or written."""
+
+    def __init__(self, path: str | PathLike[str], cause: str) -> None:
+        super().__init__(fspath(path), cause)
+        self.path = fspath(path)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
+
+
+class BadFilesError(LatensError):
+    """Every unusable file of a job, so that all can be mended in one go."""
+
+    def __init__(self, problems: Iterable[FileError]) -> None:
+        self.problems = tuple(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        count = len(self.problems)
+        heading = "1 recording cannot" if count == 1 else f"{count} recordings cannot"
+        lines = "".join(f"\n  {problem}" for problem in self.problems)
+        return f"{heading} be used. Mend or remove each of these:{lines}"

@@ -1,0 +1,1 @@
+"""Every file that latens reads or writes."""

@@ -1,0 +1,1 @@
+"""State graphs, and the search for the best path through them."""

@@ -1,0 +1,1 @@
+"""The word recognizer: training, recognition and evaluation."""
