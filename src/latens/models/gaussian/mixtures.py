@@ -1,0 +1,208 @@
+"""One Gaussian mixture for each state of a model: scoring and accumulation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from latens.core.arrays import Floats, Ints
+from latens.core.jit import kernel
+from latens.core.ragged import offsets_of
+from latens.models.gaussian.base import Gaussians
+
+# Frames are scored in blocks that stay in the processor's cache.
+BLOCK_FRAMES = 2048
+
+# Subnormal floats slow a matrix product badly. The product of these two stays clear of them.
+_LOWEST_LOG_SHARE = -40.0
+_LOWEST_POSTERIOR = 1e-14
+
+
+class Selection(NamedTuple):
+    """Some of the states: the rows of their Gaussians, and where each state's rows begin."""
+
+    rows: Ints
+    offsets: Ints
+
+
+class _ScoredBlock(NamedTuple):
+    times: slice
+    prepared: Any
+    shares: Floats  # (rows, time): each component's density over the best in its state
+    totals: Floats  # (states, time): the sum of a state's shares
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Frames scored by some states.
+
+    Attributes
+    ----------
+    log_likelihoods : (time, states)
+    """
+
+    log_likelihoods: Floats
+    selection: Selection
+    blocks: list[_ScoredBlock]
+
+
+@dataclass(frozen=True, eq=False)
+class Mixtures:
+    """A Gaussian mixture for each state. States may differ in their number of components.
+
+    Attributes
+    ----------
+    gaussians : Gaussians
+        The components of all states, state by state.
+    weights : (gaussians,)
+        They sum to one within each state.
+    offsets : (states + 1,)
+        Where each state's components begin.
+    """
+
+    gaussians: Gaussians
+    weights: Floats
+    offsets: Ints
+
+    @property
+    def n_states(self) -> int:
+        """The number of mixtures."""
+        return len(self.offsets) - 1
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of free parameters."""
+        return self.gaussians.n_parameters + len(self.weights) - self.n_states
+
+    @cached_property
+    def state_of(self) -> Ints:
+        """The state that each Gaussian belongs to."""
+        return np.repeat(np.arange(self.n_states), np.diff(self.offsets))
+
+    @cached_property
+    def all_states(self) -> Selection:
+        """The selection of every state."""
+        return Selection(np.arange(len(self.weights)), self.offsets)
+
+    @cached_property
+    def _log_weights(self) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.weights)
+
+    def select(self, states: Ints) -> Selection:
+        """The selection of some distinct states, in the order given."""
+        counts = self.offsets[states + 1] - self.offsets[states]
+        offsets = offsets_of(counts)
+        rows = np.arange(offsets[-1]) + np.repeat(self.offsets[states] - offsets[:-1], counts)
+        return Selection(rows, offsets)
+
+    def log_likelihoods(self, frames: Floats) -> Floats:
+        """The (time, states) log densities of (time, channels) frames."""
+        result = np.empty((len(frames), self.n_states))
+        for times in _block_times(len(frames)):
+            self._score_block(frames, times, self.all_states, result)
+        return result
+
+    def score(self, frames: Floats, selection: Selection) -> Scores:
+        """Score (time, channels) frames, and keep what `moments` will need."""
+        result = np.empty((len(frames), len(selection.offsets) - 1))
+        blocks = [
+            self._score_block(frames, times, selection, result)
+            for times in _block_times(len(frames))
+        ]
+        return Scores(result, selection, blocks)
+
+    def _score_block(
+        self, frames: Floats, times: slice, selection: Selection, result: Floats
+    ) -> _ScoredBlock:
+        prepared = self.gaussians.prepare(frames[times])
+        shares = self.gaussians.log_densities(prepared, selection.rows)
+        peaks, totals = np.empty((2, result.shape[1], shares.shape[1]), shares.dtype)
+        log_weights = self._log_weights[selection.rows].astype(shares.dtype)
+        _subtract_peaks(shares, log_weights, selection.offsets, peaks)
+        np.exp(shares, out=shares)
+        _sum_by_state(shares, selection.offsets, totals)
+        peaks += np.log(totals)
+        result[times] = peaks.T
+        return _ScoredBlock(times, prepared, shares, totals)
+
+    def moments(self, scores: Scores, posteriors: Floats) -> Floats:
+        """The moments of the selected Gaussians, given (time, states) posteriors.
+
+        This uses `scores` up: its buffers are overwritten.
+        """
+        rows, offsets = scores.selection
+        total: Any = 0
+        for times, prepared, shares, totals in scores.blocks:
+            _weigh_shares(shares, totals, offsets, posteriors[times])
+            total = total + self.gaussians.moments(prepared, rows, shares)
+        return total
+
+    def responsibilities(self, frames: Floats) -> Floats:
+        """The (time, gaussians) probability of each component, given its state and the frame."""
+        blocks = self.score(frames, self.all_states).blocks
+        return np.vstack([(block.shares / block.totals[self.state_of]).T for block in blocks])
+
+    def sample(self, states: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
+        """Draw a frame from each of `states`: (time, channels), and the Gaussians they came from."""
+        # Each state's weights sum to one, so state s owns [s, s + 1) of the running total.
+        rows = np.searchsorted(np.cumsum(self.weights), states + rng.random(len(states)), "right")
+        rows = np.clip(rows, self.offsets[states], self.offsets[states + 1] - 1)
+        frames = rng.standard_normal((len(states), self.gaussians.means.shape[1]))
+        for row, root in enumerate(np.linalg.cholesky(self.gaussians.covariances)):
+            chosen = rows == row
+            frames[chosen] = self.gaussians.means[row] + frames[chosen] @ root.T
+        return frames, rows
+
+
+def _block_times(length: int) -> list[slice]:
+    count = max(1, round(length / BLOCK_FRAMES))
+    return [slice(i * length // count, (i + 1) * length // count) for i in range(count)]
+
+
+@kernel
+def _subtract_peaks(densities: Floats, log_weights: Floats, offsets: Ints, peaks: Floats) -> None:
+    """Weigh the log densities and take each state's best out of them, into `peaks`."""
+    for state in range(len(peaks)):
+        peak = peaks[state]
+        for t in range(len(peak)):
+            peak[t] = -np.inf
+        for row in range(offsets[state], offsets[state + 1]):
+            density, log_weight = densities[row], log_weights[row]
+            for t in range(len(peak)):
+                value = density[t] + log_weight
+                density[t] = value
+                peak[t] = value if value > peak[t] else peak[t]
+        for row in range(offsets[state], offsets[state + 1]):
+            density = densities[row]
+            for t in range(len(peak)):
+                value = density[t] - peak[t]
+                density[t] = value if value > _LOWEST_LOG_SHARE else _LOWEST_LOG_SHARE
+
+
+@kernel
+def _sum_by_state(shares: Floats, offsets: Ints, totals: Floats) -> None:
+    """Overwrite `totals` with the sum of each state's rows."""
+    for state in range(len(totals)):
+        total = totals[state]
+        for t in range(len(total)):
+            total[t] = 0
+        for row in range(offsets[state], offsets[state + 1]):
+            share = shares[row]
+            for t in range(len(total)):
+                total[t] += share[t]
+
+
+@kernel
+def _weigh_shares(shares: Floats, totals: Floats, offsets: Ints, posteriors: Floats) -> None:
+    """Turn `shares` into component posteriors, using `totals` as scratch space."""
+    for state in range(len(totals)):
+        factor = totals[state]
+        for t in range(len(factor)):
+            posterior = posteriors[t, state]
+            factor[t] = (posterior if posterior > _LOWEST_POSTERIOR else 0.0) / factor[t]
+        for row in range(offsets[state], offsets[state + 1]):
+            share = shares[row]
+            for t in range(len(factor)):
+                share[t] *= factor[t]

@@ -1,0 +1,1 @@
+"""Hidden Markov models, and the recursions that they share with state graphs."""

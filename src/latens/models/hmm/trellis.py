@@ -1,0 +1,328 @@
+"""Forward, backward and Viterbi recursions over plain arc arrays.
+
+They see the emissions only as log likelihoods, so one set serves every HMM and state graph.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from latens.core.arrays import Floats, Ints
+from latens.core.jit import kernel
+from latens.core.ragged import Ragged
+
+# Sums over arcs are linear, which is fast. Probabilities below e^-340 count as zero in them, and
+# a sum so small that this could matter is redone with logarithms, so no path is ever lost.
+_LOWEST_LOG_TERM = -340.0
+_LOWEST_LINEAR_SUM = 1e-125
+
+_NEGLIGIBLE_POSTERIOR = 1e-30
+
+# A node with this many consecutive sources is worth a vectorised loop.
+_DENSE_RUN = 12
+
+
+class _Incoming(NamedTuple):
+    """Arcs by target. Unsigned indices spare the kernels a check that blocks vectorising."""
+
+    starts: Ints
+    sources: Ints
+    dense: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Arcs:
+    """A weighted graph in which each node emits one frame.
+
+    Attributes
+    ----------
+    columns : (nodes,)
+        The column of the log likelihoods that each node emits by.
+    sources, targets : (arcs,)
+        Distinct pairs, sorted by target and then by source.
+    log_weights : (arcs,)
+    log_initial, log_final : (nodes,)
+        The weight of starting and of finishing in each node.
+    """
+
+    columns: Ints
+    sources: Ints
+    targets: Ints
+    log_weights: Floats
+    log_initial: Floats
+    log_final: Floats
+
+    @cached_property
+    def _incoming(self) -> _Incoming:
+        starts = np.searchsorted(self.targets, np.arange(len(self.columns) + 1))
+        counts = np.diff(starts)
+        dense = counts >= _DENSE_RUN
+        spans = self.sources[starts[1:][dense] - 1] - self.sources[starts[:-1][dense]] + 1
+        dense[dense] = spans == counts[dense]
+        return _Incoming(*(part.astype(np.uint64) for part in (starts, self.sources, dense)))
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return np.where(self.log_weights > _LOWEST_LOG_TERM, np.exp(self.log_weights), 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Forward:
+    """What is known of each node from the frames up to each time.
+
+    Attributes
+    ----------
+    log_likelihoods : (sequences,)
+        Minus infinity where no path fits the sequence.
+    filtered, log_filtered : (time, nodes)
+        Scaled so that each row's best is 1.
+    predicted : (time, nodes)
+        The row before, carried over the arcs.
+    """
+
+    log_likelihoods: Floats
+    filtered: Floats
+    log_filtered: Floats
+    predicted: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Posteriors:
+    """What is known given whole sequences. One that no path fits adds nothing.
+
+    Attributes
+    ----------
+    log_likelihoods : (sequences,)
+    columns : (time, columns)
+        The probability that each column emitted each frame.
+    arc_counts : (arcs,)
+    initial_counts, final_counts : (nodes,)
+    """
+
+    log_likelihoods: Floats
+    columns: Floats
+    arc_counts: Floats
+    initial_counts: Floats
+    final_counts: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class BestPaths:
+    """The most likely path for each sequence.
+
+    Attributes
+    ----------
+    nodes : (time,)
+        -1 throughout a sequence that no path fits.
+    final_scores : (sequences, nodes)
+        The log score of the best path that finishes in each node.
+    """
+
+    nodes: Ints
+    final_scores: Floats
+
+
+def forward(arcs: Arcs, scores: Ragged) -> Forward:
+    """Filter sequences of (time, columns) float64 log likelihoods. None may be empty."""
+    filtered, log_filtered, predicted = np.empty((3, len(scores.values), len(arcs.columns)))
+    totals = np.empty(len(scores))
+    _forward(
+        scores.values, scores.offsets, arcs.columns, *arcs._incoming, arcs._weights,
+        arcs.log_weights, arcs.log_initial, arcs.log_final,
+        filtered, log_filtered, predicted, totals,
+    )  # fmt: skip
+    return Forward(totals, filtered, log_filtered, predicted)
+
+
+def forward_backward(arcs: Arcs, scores: Ragged) -> Posteriors:
+    """Smooth sequences of (time, columns) float64 log likelihoods. None may be empty."""
+    past = forward(arcs, scores)
+    columns = np.zeros(scores.values.shape)
+    arc_counts = np.zeros(len(arcs.sources))
+    initial_counts, final_counts = np.zeros((2, len(arcs.columns)))
+    _backward(
+        scores.offsets, arcs.columns, *arcs._incoming, arcs._weights,
+        arcs.log_weights, arcs.log_final,
+        past.filtered, past.log_filtered, past.predicted, past.log_likelihoods,
+        columns, arc_counts, initial_counts, final_counts,
+    )  # fmt: skip
+    return Posteriors(past.log_likelihoods, columns, arc_counts, initial_counts, final_counts)
+
+
+def viterbi(arcs: Arcs, scores: Ragged) -> BestPaths:
+    """Decode sequences of (time, columns) float64 log likelihoods. None may be empty."""
+    best = np.empty((scores.lengths.max(), len(arcs.columns)))
+    nodes = np.empty(len(scores.values), dtype=np.int64)
+    final_scores = np.empty((len(scores), len(arcs.columns)))
+    _viterbi(
+        scores.values, scores.offsets, arcs.columns, *arcs._incoming,
+        arcs.log_weights, arcs.log_initial, arcs.log_final, best, nodes, final_scores,
+    )  # fmt: skip
+    return BestPaths(nodes, final_scores)
+
+
+@kernel
+def _log_sum(values: Floats, t: int, sources: Ints, log_weights: Floats, a: int, b: int) -> float:
+    """The log of the sum over arcs `a` to `b` of exp(values[t, source] + log weight)."""
+    peak = -np.inf
+    for arc in range(a, b):
+        peak = max(peak, values[t, sources[arc]] + log_weights[arc])
+    if peak == -np.inf:
+        return peak
+    total = 0.0
+    for arc in range(a, b):
+        excess = values[t, sources[arc]] + log_weights[arc] - peak
+        if excess > -40.0:
+            total += np.exp(excess)
+    return peak + np.log(total)
+
+
+@kernel
+def _forward(
+    scores: Floats, offsets: Ints, columns: Ints, starts: Ints, sources: Ints, dense: Ints,
+    weights: Floats, log_weights: Floats, log_initial: Floats, log_final: Floats,
+    filtered: Floats, log_filtered: Floats, predicted: Floats, totals: Floats,
+) -> None:  # fmt: skip
+    """Overwrite the last four arguments."""
+    nodes = len(columns)
+    for sequence in range(len(totals)):
+        first, last = offsets[sequence], offsets[sequence + 1] - 1
+        total = 0.0
+        for t in range(first, last + 1):
+            peak = -np.inf
+            for node in range(nodes):
+                a, b = starts[node], starts[node + 1]
+                reach = 0.0
+                if t == first:
+                    value = log_initial[node]
+                else:
+                    if dense[node]:
+                        source = sources[a]
+                        for k in range(b - a):
+                            reach += weights[a + k] * filtered[t - 1, source + k]
+                    else:
+                        for arc in range(a, b):
+                            reach += weights[arc] * filtered[t - 1, sources[arc]]
+                    if reach > _LOWEST_LINEAR_SUM:
+                        value = np.log(reach)
+                    else:
+                        value = _log_sum(log_filtered, t - 1, sources, log_weights, a, b)
+                value += scores[t, columns[node]]
+                predicted[t, node] = reach
+                log_filtered[t, node] = value
+                peak = max(peak, value)
+            total += peak
+            if peak == -np.inf:
+                peak = 0.0
+            for node in range(nodes):
+                value = log_filtered[t, node] - peak
+                log_filtered[t, node] = value
+                filtered[t, node] = np.exp(value) if value > _LOWEST_LOG_TERM else 0.0
+        ending = -np.inf
+        for node in range(nodes):
+            ending = np.logaddexp(ending, log_filtered[last, node] + log_final[node])
+        totals[sequence] = total + ending
+
+
+@kernel
+def _backward(
+    offsets: Ints, columns: Ints, starts: Ints, sources: Ints, dense: Ints,
+    weights: Floats, log_weights: Floats, log_final: Floats,
+    filtered: Floats, log_filtered: Floats, predicted: Floats, totals: Floats,
+    by_column: Floats, arc_counts: Floats, initial_counts: Floats, final_counts: Floats,
+) -> None:  # fmt: skip
+    """Add to the last four arguments.
+
+    Each node's posterior flows back over its arcs in proportion to what they brought it in the
+    forward pass. That needs neither the emissions nor any rescaling.
+    """
+    nodes = len(columns)
+    posterior, earlier = np.empty(nodes), np.empty(nodes)
+    for sequence in range(len(totals)):
+        if totals[sequence] == -np.inf:
+            continue
+        first, last = offsets[sequence], offsets[sequence + 1] - 1
+        ending = -np.inf
+        for node in range(nodes):
+            ending = np.logaddexp(ending, log_filtered[last, node] + log_final[node])
+        for node in range(nodes):
+            earlier[node] = np.exp(log_filtered[last, node] + log_final[node] - ending)
+            final_counts[node] += earlier[node]
+        for t in range(last, first - 1, -1):
+            for node in range(nodes):
+                posterior[node] = earlier[node]
+                earlier[node] = 0.0
+            for node in range(nodes):
+                mass, reach = posterior[node], predicted[t, node]
+                if mass < _NEGLIGIBLE_POSTERIOR:
+                    continue
+                by_column[t, columns[node]] += mass
+                a, b = starts[node], starts[node + 1]
+                if t == first:
+                    initial_counts[node] += mass
+                elif reach <= _LOWEST_LINEAR_SUM:
+                    log_reach = _log_sum(log_filtered, t - 1, sources, log_weights, a, b)
+                    for arc in range(a, b):
+                        log_share = log_filtered[t - 1, sources[arc]] + log_weights[arc] - log_reach
+                        flow = mass * np.exp(log_share)
+                        arc_counts[arc] += flow
+                        earlier[sources[arc]] += flow
+                elif dense[node]:
+                    source, rate = sources[a], mass / reach
+                    for k in range(b - a):
+                        flow = rate * weights[a + k] * filtered[t - 1, source + k]
+                        arc_counts[a + k] += flow
+                        earlier[source + k] += flow
+                else:
+                    rate = mass / reach
+                    for arc in range(a, b):
+                        flow = rate * weights[arc] * filtered[t - 1, sources[arc]]
+                        arc_counts[arc] += flow
+                        earlier[sources[arc]] += flow
+
+
+@kernel
+def _viterbi(
+    scores: Floats, offsets: Ints, columns: Ints, starts: Ints, sources: Ints, dense: Ints,
+    log_weights: Floats, log_initial: Floats, log_final: Floats,
+    best: Floats, path: Ints, final_scores: Floats,
+) -> None:  # fmt: skip
+    """Overwrite the last three arguments.
+
+    There are no back-pointers: the trace finds the best arc again, for one node in each frame.
+    """
+    nodes = len(columns)
+    for sequence in range(len(final_scores)):
+        first = offsets[sequence]
+        length = offsets[sequence + 1] - first
+        for node in range(nodes):
+            best[0, node] = log_initial[node] + scores[first, columns[node]]
+        for t in range(1, length):
+            for node in range(nodes):
+                a, b = starts[node], starts[node + 1]
+                peak = -np.inf
+                if dense[node]:
+                    source = sources[a]
+                    for k in range(b - a):
+                        peak = max(peak, best[t - 1, source + k] + log_weights[a + k])
+                else:
+                    for arc in range(a, b):
+                        peak = max(peak, best[t - 1, sources[arc]] + log_weights[arc])
+                best[t, node] = peak + scores[first + t, columns[node]]
+        winner, peak = -1, -np.inf
+        for node in range(nodes):
+            value = best[length - 1, node] + log_final[node]
+            final_scores[sequence, node] = value
+            if value > peak:
+                winner, peak = node, value
+        for t in range(length - 1, -1, -1):
+            path[first + t] = winner
+            if t > 0 and winner >= 0:
+                a, b = starts[winner], starts[winner + 1]
+                peak = -np.inf
+                for arc in range(a, b):
+                    value = best[t - 1, sources[arc]] + log_weights[arc]
+                    if value > peak:
+                        winner, peak = np.int64(sources[arc]), value
