@@ -1,0 +1,101 @@
+"""Telling the forms of a corpus apart."""
+
+from collections.abc import Iterable
+from os import PathLike, fspath
+from pathlib import Path
+
+from latens.core.errors import BadFilesError, FileError, InputError
+from latens.formats.audio import AUDIO_SUFFIXES, RawFormat
+from latens.formats.corpus.folders import find_audio, read_folder
+from latens.formats.corpus.kaldi import is_kaldi_directory, read_kaldi
+from latens.formats.corpus.lists import read_list
+from latens.formats.corpus.utterance import Utterance
+from latens.formats.tables import TABLE_SUFFIXES
+
+
+def read_corpus(
+    source: str | PathLike[str], *, pattern: str | None = None, raw: RawFormat | None = None
+) -> list[Utterance]:
+    """List labelled recordings, without opening them.
+
+    Parameters
+    ----------
+    source : path
+        A table with the columns `path` and `text`, and optionally `speaker`, `start` and `end`;
+        a folder of label folders; a folder of audio beside `.txt` or `.lab` transcripts; a
+        folder to read by `pattern`; or a Kaldi data directory.
+    pattern : str, optional
+        Where the labels stand in the files' names, as in ``{text}_{speaker}_{take}.flac`` or
+        ``{speaker}/{text}/{take}.wav``.
+    raw : RawFormat, optional
+        How to read audio that has no header.
+
+    Returns
+    -------
+    list of Utterance
+        Each with its text, in the order of the list, or of the paths for a folder.
+
+    Raises
+    ------
+    FileError
+        If the source as a whole cannot be used.
+    BadFilesError
+        With every entry that lacks a label or is otherwise unusable.
+    """
+    path = Path(source)
+    if path.is_dir():
+        if pattern is None and is_kaldi_directory(path):
+            return read_kaldi(path, raw, need_text=True)
+        return read_folder(path, pattern, raw)
+    if pattern is not None:
+        raise InputError(f"a pattern applies to a folder, and {fspath(source)} is not one")
+    if path.suffix.lower() in AUDIO_SUFFIXES:
+        raise FileError(path, "is one recording. Give a folder or a list of labelled recordings")
+    return read_list(path, raw, need_text=True)
+
+
+def find_recordings(
+    inputs: Iterable[str | PathLike[str]], *, raw: RawFormat | None = None
+) -> list[Utterance]:
+    """List recordings, labelled or not, without opening them.
+
+    Parameters
+    ----------
+    inputs : iterable of paths
+        Audio files, folders to search with their sub-folders, tables with a `path` column, and
+        Kaldi data directories. A file is a table if its suffix is in `TABLE_SUFFIXES`.
+    raw : RawFormat, optional
+        How to read audio that has no header.
+
+    Returns
+    -------
+    list of Utterance
+        In the order of `inputs`, with such labels as a table or a Kaldi directory gives.
+
+    Raises
+    ------
+    BadFilesError
+        With the problems of all the inputs.
+    """
+    utterances: list[Utterance] = []
+    problems: list[FileError] = []
+    for path in map(Path, [inputs] if isinstance(inputs, str | PathLike) else inputs):
+        try:
+            utterances += _recordings_of(path, raw)
+        except FileError as problem:
+            problems.append(problem)
+        except BadFilesError as error:
+            problems += error.problems
+    if problems:
+        raise BadFilesError(problems)
+    return utterances
+
+
+def _recordings_of(path: Path, raw: RawFormat | None) -> list[Utterance]:
+    if path.is_dir():
+        if is_kaldi_directory(path):
+            return read_kaldi(path, raw, need_text=False)
+        return find_audio(path, raw)
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        return read_list(path, raw, need_text=False)
+    return [Utterance(path, raw=raw)]

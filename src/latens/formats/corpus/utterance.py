@@ -1,0 +1,45 @@
+"""One entry of a corpus."""
+
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+from latens.formats.audio import Audio, RawFormat, read_audio
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    """A recording, or a stretch of one, and what is known of it.
+
+    Attributes
+    ----------
+    path : Path
+        The audio file, which has not been checked to exist.
+    text, speaker : str or None
+        What is said, and by whom.
+    start, end : float or None
+        The stretch, in seconds. None is the beginning or the end of the file.
+    raw : RawFormat or None
+        How to read the file if it has no header.
+    """
+
+    path: Path
+    text: str | None = None
+    speaker: str | None = None
+    start: float | None = None
+    end: float | None = None
+    raw: RawFormat | None = None
+
+    def read(self) -> Audio:
+        """Read the audio, or raise `FileError`."""
+        return read_audio(self.path, start=self.start, end=self.end, raw=self.raw)
+
+
+def clean_label(label: str) -> str | None:
+    """A label without padding and with its accents composed, or None if it is blank."""
+    return unicodedata.normalize("NFC", label.strip()) or None
+
+
+def is_stretch(start: float | None, end: float | None) -> bool:
+    """Whether these times, in seconds, can bound a part of a recording."""
+    return 0 <= (start or 0) < (float("inf") if end is None else end)
