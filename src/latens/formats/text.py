@@ -34,9 +34,12 @@ def decode(data: bytes, path: Path) -> str:
     """The text that `data`, the content of `path`, holds, with line feeds as its line ends."""
     import chardet
 
-    words = _ASCII_WORDS.sub(b"", data)
     found = chardet.detect(
-        words, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS, compat_names=False
+        _ASCII_WORDS.sub(b"", data),
+        max_bytes=MAX_BYTES,
+        include_encodings=_ENCODINGS,
+        no_match_encoding=None,
+        compat_names=False,
     )
     try:
         text = data.decode(found["encoding"] or "utf-8")

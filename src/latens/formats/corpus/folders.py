@@ -17,7 +17,6 @@ logger = logging.getLogger(__name__)
 
 _LITTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "icon\r", "$recycle.bin"})
 _TRANSCRIPT_SUFFIXES = (".txt", ".lab")
-_HEADERLESS_SUFFIXES = frozenset({".raw", ".pcm"})
 # The first line of a TIMIT, HTK or Audacity label file, but not of "1 2 3"
 _TIMED_LABEL = re.compile(r"((0|\d{5,})\s+\d{4,}|\d+[.,]\d+\s+\d+[.,]\d+)[ \t]+\S")
 
@@ -63,7 +62,7 @@ def read_folder(folder: Path, pattern: str | None, raw: RawFormat | None) -> lis
 
 def _scan(folder: Path, also: Collection[str] = ()) -> tuple[list[str], list[str]]:
     """The audio files and the other files. Those with a suffix in `also` count as audio."""
-    suffixes = {*AUDIO_SUFFIXES, *_HEADERLESS_SUFFIXES, *also}
+    suffixes = {*AUDIO_SUFFIXES, *also}
     audio: list[str] = []
     others: list[str] = []
     for name in sorted(_walk(folder, "", ())):

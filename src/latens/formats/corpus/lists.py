@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from latens.core.errors import BadFilesError, FileError
-from latens.formats.audio import RawFormat
+from latens.formats.audio import AUDIO_SUFFIXES, RawFormat
 from latens.formats.corpus.utterance import Utterance, clean_label, is_stretch
 from latens.formats.tables import Table, read_table
 
@@ -42,7 +42,7 @@ def read_list(path: Path, raw: RawFormat | None, *, need_text: bool) -> list[Utt
             cause = f"has a line break or a NUL in the path {file[:60]!r}. Retype it"
         elif need_text and text is None:
             cause = f"has no text for {file}. Fill it in"
-        elif text and "\n" in text and Path(file).suffix in text.partition("\n")[2]:
+        elif text and "\n" in text and _names_audio(text.partition("\n")[2]):
             cause = "has a quotation mark that takes in the rows below. Close or remove it"
         elif not is_stretch(start, end):
             cause = f"runs from {start or 0} to {end} s. Make 0 <= start < end"
@@ -54,6 +54,10 @@ def read_list(path: Path, raw: RawFormat | None, *, need_text: bool) -> list[Utt
     if problems:
         raise BadFilesError(problems)
     return utterances
+
+
+def _names_audio(text: str) -> bool:
+    return any(suffix in text.lower() for suffix in AUDIO_SUFFIXES)
 
 
 def _column(table: Table, role: str) -> str | None:

@@ -37,7 +37,7 @@ class Utterance:
 
 def clean_label(label: str) -> str | None:
     """A label without padding and with its accents composed, or None if it is blank."""
-    return unicodedata.normalize("NFC", label.strip()) or None
+    return unicodedata.normalize("NFC", label.rstrip("\0").strip()) or None
 
 
 def is_stretch(start: float | None, end: float | None) -> bool:

@@ -13,6 +13,8 @@ from latens.formats.tables.cells import MISSING, BadCellError
 
 _ISO = re.compile(r"\d{4}(-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?)?|")
 _DAY_AND_TIME = re.compile(r"(.*?)(?:[T\s,]+(\d{1,2}:\d\d.*))?", re.DOTALL)
+# A decimal year or a spreadsheet's serial number, but not 2024 or 20240131
+_NUMBER = re.compile(r"(?!\d{4}$|\d{8}$)-?\d+([.,]\d*)?")
 
 # Formats of a day whose punctuation has been turned into spaces.
 _CLEAR = (
@@ -40,7 +42,7 @@ def parse_dates(cells: list[str], day_first: bool | None) -> NDArray[np.datetime
         for cell in dict.fromkeys(cells)
         if cell.lower() not in MISSING and (match := _DAY_AND_TIME.fullmatch(cell))
     }
-    days = _read_days({day: cell for cell, (day, _) in reversed(parts.items())}, day_first)
+    days = _read_days({day: cell for cell, (day, _) in parts.items()}, day_first)
     read_time = cache(_read_time)
     moments = {}
     zoned = set()
@@ -57,7 +59,7 @@ def parse_dates(cells: list[str], day_first: bool | None) -> NDArray[np.datetime
 
 
 def _read_days(cell_of: dict[str, str], day_first: bool | None) -> dict[str, datetime]:
-    """Read each day, the last in the file first, in the one order that suits them all."""
+    """Read each day in the one order that suits them all. `cell_of` gives a cell to blame."""
     orders = list(_BY_DAY_FIRST) if day_first is None else [day_first]
     readings: dict[bool, dict[str, datetime]] = {order: {} for order in orders}
     for day, cell in cell_of.items():
@@ -72,7 +74,7 @@ def _read_days(cell_of: dict[str, str], day_first: bool | None) -> dict[str, dat
             raise BadCellError(cell, mixed if other_order else _NOT_A_DATE)
 
     first, *others = readings.values()
-    for day in reversed(first):
+    for day in first:
         # Dates with points, as in 01.02.2024, are written day first.
         if others and first[day] != others[0][day] and "." not in day:
             raise BadCellError(
@@ -84,7 +86,7 @@ def _read_days(cell_of: dict[str, str], day_first: bool | None) -> dict[str, dat
 
 
 def _read_day(day: str, day_first: bool, cell: str) -> datetime | None:
-    if day.isdigit() and len(day) not in (4, 8):  # Such as a spreadsheet's serial number
+    if _NUMBER.fullmatch(day):
         return None
     moment = _first_fit(re.sub(r"[-/.,\s]+", " ", day).strip(), _BY_DAY_FIRST[day_first] + _CLEAR)
     # Spreadsheets and C disagree on the century of these two-digit years.
