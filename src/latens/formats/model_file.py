@@ -108,10 +108,11 @@ def _read_if_model(path: str | os.PathLike[str], file: BinaryIO) -> bytes:
     opening = head[_LENGTH_BYTES:]
     if not head:
         raise FileError(path, f"is empty (0 bytes). {_RESTORE}")
-    if opening and _OPENING.startswith(opening):
+    # A file cut within these first bytes counts as a model, and is then reported as truncated.
+    if _OPENING.startswith(opening):
         return head + file.read()
-    if opening.startswith(b'{"') and head[_LENGTH_BYTES - 1] == 0:
-        cause = f"is a safetensors file of another program, not a latens model. {_GIVE_MODEL}"
+    if opening.startswith(b'{"'):
+        cause = f"is another program's safetensors file, or its start is damaged. {_GIVE_MODEL}"
         raise FileError(path, cause)
     for signatures, name in _FOREIGN_SIGNATURES.items():
         if head.startswith(signatures):

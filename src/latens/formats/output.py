@@ -8,6 +8,7 @@ import tempfile
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from latens.core.errors import FileError, InputError
@@ -83,13 +84,13 @@ def output_names(paths: Sequence[Path], suffix: str) -> list[Path]:
     if not suffix.startswith(".") or any(mark in suffix for mark in "/\\:"):
         raise InputError(f"suffix must be a file ending such as '.npy', not {suffix!r}")
     inputs = _below_common_folder(paths)
-    n_extensions = Counter(_folded(path.parent / path.stem) for path in set(inputs))
-    stems = [
-        path if n_extensions[_folded(path.parent / path.stem)] > 1 else path.parent / path.stem
-        for path in inputs
-    ]
+    bare = {
+        path: path.parent / (path.stem if path.stem.strip(".") else path.name) for path in inputs
+    }
+    n_extensions = Counter(bare.values())
+    stems = [path if n_extensions[bare[path]] > 1 else bare[path] for path in inputs]
     wanted = {_folded(f"{stem}{suffix}") for stem in stems}
-    taken = {_folded(folder) for parent in {p.parent for p in stems} for folder in _chain(parent)}
+    taken = {_folded(folder) for path in bare for folder in path.parents}
     repeats: Counter[Path] = Counter()
     names = []
     for stem in stems:
@@ -150,12 +151,9 @@ def _below_common_folder(paths: Sequence[Path]) -> list[Path]:
     absolute = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100
     # An anchor becomes a plain name, which matters for inputs on several Windows drives.
     parts = [("".join(filter(str.isalnum, p.anchor)) or "root", *p.parts[1:]) for p in absolute]
-    n_common = len(os.path.commonprefix([part[:-1] for part in parts]))
+    levels = zip(*(part[:-1] for part in parts), strict=False)
+    n_common = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
     return [Path(*part[n_common:]) for part in parts]
-
-
-def _chain(folder: Path) -> list[Path]:
-    return [folder, *folder.parents]
 
 
 def _folded(name: str | Path) -> str:

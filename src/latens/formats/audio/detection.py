@@ -23,10 +23,11 @@ _SIGNATURES = (
     (rb"....(ftyp|moov|mdat|wide)", "M4A or MP4", "mov", libraries.open_with_ffmpeg),
     (rb"\x1a\x45\xdf\xa3", "WebM or Matroska", "matroska", libraries.open_with_ffmpeg),
     (rb"#!AMR", "AMR", "amr", libraries.open_with_ffmpeg),
-    (rb"\x30\x26\xb2\x75\x8e\x66", "WMA", "asf", libraries.open_with_ffmpeg),
     (rb"wvpk", "WavPack", "wv", libraries.open_with_ffmpeg),
 )
 _HTK_HEADER = struct.Struct(">IIHH")  # samples, period in 100 ns, bytes per sample, kind
+_ASF_HEADER = bytes.fromhex("3026b2758e66cf11")
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf11")
 _OGG_HEADER_BYTES = 27
 _OGG_MAX_PAGE_BYTES = 65307
 _OGG_SERIAL = slice(14, 18)
@@ -41,6 +42,8 @@ def open_stream(file: AudioFile, raw: RawFormat | None) -> Stream:
         return open_sphere(file)
     if head.startswith(b"OggS"):
         return _open_ogg(file)
+    if head.startswith(_ASF_HEADER):
+        return _open_wma(file)
     if not head:
         raise UnreadableError("is empty (0 bytes). Copy or record it again, or remove it.")
     offset = skip_id3(file, 0)
@@ -69,6 +72,15 @@ def _open_htk(file: AudioFile) -> Stream | None:
     if (width, kind) != (2, 0) or period == 0 or _HTK_HEADER.size + 2 * n_samples != file.size:
         return None
     return open_pcm(file, _HTK_HEADER.size, 2 * n_samples, "s16be", round(1e7 / period), 1)
+
+
+def _open_wma(file: AudioFile) -> Stream:
+    """Check the size that the header states, since FFmpeg reads a cut file as a short one."""
+    properties = file.head.partition(_ASF_FILE_PROPERTIES)[2]
+    size = int.from_bytes(properties[32:40], "little")
+    if size > file.size:
+        raise damaged(f"it has {file.size:,} of its {size:,} bytes")
+    return libraries.open_with_ffmpeg(file, "WMA", "asf")
 
 
 def _open_ogg(file: AudioFile) -> Stream:

@@ -15,7 +15,7 @@ _LEAD_IN_SECONDS = 1.0
 # How far a stated duration may be off, because of the encoder's delay and padding.
 _SLACK_SECONDS = 0.25
 # The others estimate their durations and positions from the bit rate, or restart their clocks.
-_TIMED_DEMUXERS = ("mov", "matroska")
+_TIMED_DEMUXERS = ("mov", "matroska", "caf", "wv")
 _SEEKING_DEMUXERS = (*_TIMED_DEMUXERS, "mp3")
 
 
@@ -41,7 +41,6 @@ def open_ffmpeg(file: AudioFile, demuxer: str) -> Stream:
     track = container.streams.audio[0]
     if track.codec_context is None:
         raise UnreadableError("is in an audio encoding that FFmpeg lacks. Convert it to WAV.")
-    track.codec_context.options = {"err_detect": "crccheck+explode"}
     sample_rate, n_channels = track.sample_rate, track.channels
     seconds = _stated_seconds(container, track) if demuxer in _TIMED_DEMUXERS else None
 
@@ -80,10 +79,12 @@ def _decode(
     position = 0
     if lead_in > 0 and track.time_base and opening.time is not None:
         origin = opening.time
-        container.seek(int((origin + lead_in) / track.time_base), stream=track)
+        container.seek(min(int((origin + lead_in) / track.time_base), 1 << 48), stream=track)
         frames = _frames(container, track)
         if (opening := next(frames, None)) is None:
             return
+        if opening.time is None:
+            raise damaged("its audio has no time stamps")
         position = round((opening.time - origin) * sample_rate)
     to_floats = av.AudioResampler(format="flt")
     for frame in itertools.chain([opening], frames):
@@ -96,6 +97,12 @@ def _decode(
 
 def _frames(container: InputContainer, track: AudioStream) -> Iterator[av.AudioFrame]:
     for packet in container.demux(track):
-        if packet.is_corrupt and not track.codec_context.name.startswith(("pcm", "adpcm")):
+        # A streamed WAV ends with a short packet, and other WAV files were measured beforehand.
+        if packet.is_corrupt and container.format.name != "wav":
             raise damaged("a packet of its audio is incomplete")
-        yield from packet.decode()
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:
+            is_tag = container.format.name == "mp3" and bytes(packet).startswith((b"ID3", b"TAG"))
+            if not is_tag:
+                raise

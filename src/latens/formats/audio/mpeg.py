@@ -46,16 +46,26 @@ def open_mpeg(file: AudioFile, offset: int) -> Stream | None:
     """Open the chain of frames at `offset`, or give None if there is none."""
     opening = file.read(offset, 1 << 16)
     if _starts_chain(opening, 0, _aac_length):
-        _follow_chain(file, offset, _aac_length)
-        return libraries.open_with_ffmpeg(file, "AAC", "aac")
-    if not _starts_chain(opening, 0, _mp3_length):
+        lengths = _follow_chain(file, offset, _aac_length)
+        stream = libraries.open_with_ffmpeg(file, "AAC", "aac")
+        samples_per_frame = 1024
+    elif _starts_chain(opening, 0, _mp3_length):
+        lengths = _follow_chain(file, offset, _mp3_length)
+        stream = _open_mp3(file, lengths, _stated_frames(opening))
+        samples_per_frame = _mp3_samples(opening[1])
+    else:
         return None
-    lengths = _follow_chain(file, offset, _mp3_length)
-    stated = _stated_frames(opening)
+    # The chain is known to be whole, whereas a decoder's length may be an estimate.
+    seconds = len(lengths) * samples_per_frame / max(stream.sample_rate, 1)
+    return stream._replace(n_frames=None, seconds=seconds)
+
+
+def _open_mp3(file: AudioFile, lengths: list[int], stated: int | None) -> Stream:
     if stated is not None and stated > len(lengths):
         raise damaged(f"it has {len(lengths):,} of its {stated:,} MP3 frames")
     # libsndfile stops at the stated length or, failing that, at a guess from the first frame.
-    if max(lengths) - min(lengths) > 1 if stated is None else stated < len(lengths) - 2:
+    stops_early = max(lengths) - min(lengths) > 1 if stated is None else stated < len(lengths) - 2
+    if stops_early:
         return libraries.open_with_ffmpeg(file, "joined or unindexed MP3", "mp3")
     stream = libraries.open_with_either(file, "MP3", "mp3", seek=False)
 
@@ -66,8 +76,7 @@ def open_mpeg(file: AudioFile, offset: int) -> Stream | None:
         else:
             yield from stream.blocks(first, count)
 
-    # The chain is whole, and the length that libsndfile gives may be an estimate.
-    return stream._replace(n_frames=None, blocks=blocks)
+    return stream._replace(blocks=blocks)
 
 
 def _follow_chain(file: AudioFile, offset: int, frame_length: FrameLength) -> list[int]:
@@ -133,8 +142,12 @@ def _mp3_length_of(second: int, third: int) -> int:
     if not is_header or bit_rate_index in (0, 15) or rate_index == 3:
         return 0
     bit_rate = 1000 * _KILOBITS.get((version, layer), _LOW_RATE_KILOBITS)[bit_rate_index - 1]
-    n_samples = 576 if layer == _LAYER3 and version != _MPEG1 else 1152
-    return n_samples * bit_rate // (8 * _SAMPLE_RATES[version][rate_index]) + padding
+    return _mp3_samples(second) * bit_rate // (8 * _SAMPLE_RATES[version][rate_index]) + padding
+
+
+def _mp3_samples(second: int) -> int:
+    version, layer = (second >> 3) & 3, (second >> 1) & 3
+    return 576 if layer == _LAYER3 and version != _MPEG1 else 1152
 
 
 def _aac_length(header: bytes) -> int:

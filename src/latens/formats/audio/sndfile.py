@@ -46,6 +46,8 @@ def open_sndfile(file: AudioFile, *, seek: bool) -> Stream | None:
             while position < first + count:
                 wanted = min(step, first + count - position)
                 block = reader.read(wanted, dtype="float32", always_2d=True)
+                if reader.format == "OGG" and "reports a hole" in reader.extra_info:
+                    raise damaged("an Ogg page is missing or corrupt")
                 if len(block) == 0:
                     break
                 yield block[max(first - position, 0) :]

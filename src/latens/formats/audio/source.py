@@ -14,6 +14,8 @@ Samples: TypeAlias = NDArray[np.float32]
 _HEAD_BYTES = 1 << 17
 # Without O_NONBLOCK, opening a named pipe would wait for a writer.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+# Writers round these down a little. The first is for the AIFF files of SoX.
+_PLACEHOLDERS = (0x7F000008, 1 << 31, 1 << 32)
 
 
 class UnreadableError(Exception):
@@ -98,4 +100,4 @@ class AudioFile:
 
 def is_placeholder(length: int) -> bool:
     """Whether a length field holds the "as long as possible" of a program writing to a pipe."""
-    return any(0 <= limit - length <= 1 << 24 for limit in (1 << 31, 1 << 32)) or length >= 1 << 62
+    return any(0 <= limit - length <= 1 << 16 for limit in _PLACEHOLDERS) or length >= 1 << 62
