@@ -7,6 +7,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from latens.core.arrays import Bools, Floats, Ints
+from latens.core.jit import kernel
+
+# Gaussians are taken a few at a time, so that this many cells of work stay in the cache.
+_BATCH_CELLS = 32768
+
+# No axis is narrower than this, relative to the Gaussian's own variances, so that it can be factored.
+_THINNEST = 1e-10
 
 
 class _Group(NamedTuple):
@@ -14,17 +21,17 @@ class _Group(NamedTuple):
 
     times: Ints | slice
     present: Bools  # (channels,)
-    values: Floats  # (present channels + 1, times), centred, with ones in the last row
+    values: Floats  # (present channels, times)
 
 
 class _Whitening(NamedTuple):
-    maps: Floats  # (gaussians, channels, channels + 1), from a group's values to unit normals
+    maps: Floats  # (gaussians, channels, channels), from deviations to unit normals
     log_constants: Floats  # (gaussians,)
 
 
 @dataclass(frozen=True, eq=False)
 class FullGaussians:
-    """A `Gaussians` bank, always scored in float64.
+    """A `Gaussians` bank, scored in float64 about each Gaussian's own mean.
 
     Attributes
     ----------
@@ -41,60 +48,59 @@ class FullGaussians:
         return self.means.size * (self.means.shape[1] + 3) // 2
 
     @cached_property
-    def _centre(self) -> Floats:
-        return self.means.mean(axis=0)
-
-    @cached_property
     def _complete_whitening(self) -> _Whitening:
-        return _whiten(self.means - self._centre, self.covariances)
+        return _whiten(self.covariances)
 
     def _whitening(self, present: Bools) -> _Whitening:
         if present.all():
             return self._complete_whitening
-        marginal = self.covariances[:, present][:, :, present]
-        return _whiten((self.means - self._centre)[:, present], marginal)
+        return _whiten(self.covariances[:, present][:, :, present])
 
     def prepare(self, frames: Floats) -> list[_Group]:
         """Lay out (time, channels) frames for `log_densities` and `moments`."""
-        values = np.ones((frames.shape[1] + 1, len(frames)))
-        np.subtract(frames.T, self._centre[:, None], out=values[:-1])
+        values = np.array(frames.T, dtype=np.float64, order="C")
         present = ~np.isnan(values)
         if present.all():
-            return [_Group(slice(None), present[:-1, 0], values)]
-        patterns, pattern_of = np.unique(present.T, axis=0, return_inverse=True)
-        groups = []
-        for index, pattern in enumerate(patterns):
-            times = np.flatnonzero(pattern_of == index)
-            groups.append(_Group(times, pattern[:-1], values[np.ix_(pattern, times)]))
-        return groups
+            return [_Group(slice(None), np.ones(len(values), dtype=bool), values)]
+        order = np.lexsort(present)
+        changes = np.flatnonzero(np.diff(present[:, order]).any(axis=0)) + 1
+        return [
+            _Group(times, present[:, times[0]], values[np.ix_(present[:, times[0]], times)])
+            for times in np.split(order, changes)
+        ]
 
     def log_densities(self, block: list[_Group], rows: Ints) -> Floats:
         """A new (rows, time) array."""
         densities = np.empty((len(rows), sum(group.values.shape[1] for group in block)))
-        for group in block:
-            maps, log_constants = self._whitening(group.present)
-            white = maps[rows] @ group.values
-            distances = np.einsum("gct,gct->gt", white, white)
-            densities[:, group.times] = log_constants[rows, None] - 0.5 * distances
+        for times, present, values in block:
+            maps, log_constants = self._whitening(present)
+            means = self.means[rows][:, present, None]
+            for batch in _batches(len(rows), values):
+                white = maps[rows[batch]] @ (values - means[batch])
+                densities[batch, times] = _log_densities(white, log_constants[rows[batch]])
         return densities
 
     def moments(self, block: list[_Group], rows: Ints, weights: Floats) -> Floats:
-        """Weighted sums of the outer products of [x, 1], (rows, channels + 1, channels + 1)."""
+        """Weighted sums of outer products of [x - mean, 1], (rows, channels + 1, channels + 1)."""
         size = self.means.shape[1] + 1
         total = np.zeros((len(rows), size, size))
-        for group in block:
-            sums = (weights[:, None, group.times] * group.values) @ group.values.T
-            total += sums if group.present.all() else self._completed(sums, rows, group.present)
+        for times, present, values in block:
+            means = np.ascontiguousarray(self.means[rows][:, present])
+            roots = np.sqrt(weights[:, times], order="C")
+            sums = np.empty((len(rows), len(values) + 1, len(values) + 1))
+            for batch in _batches(len(rows), values):
+                weighted = _weighted_deviations(values, means[batch], roots[batch])
+                sums[batch] = weighted @ weighted.mT
+            total += sums if present.all() else self._completed(sums, rows, present)
         return total
 
     def _completed(self, sums: Floats, rows: Ints, present: Bools) -> Floats:
         """The expected moments of all channels, given those of the channels present."""
-        covariances, means = self.covariances[rows], (self.means - self._centre)[rows]
+        covariances = self.covariances[rows]
         cross = covariances[:, present]
         gain = np.linalg.solve(cross[:, :, present], cross).mT
         lift = np.zeros((len(rows), len(present) + 1, sums.shape[1]))
         lift[:, :-1, :-1] = gain
-        lift[:, :-1, -1] = means - np.einsum("gcp,gp->gc", gain, means[:, present])
         lift[:, -1, -1] = 1
         completed = lift @ sums @ lift.mT
         completed[:, :-1, :-1] += sums[:, -1:, -1:] * (covariances - gain @ cross)
@@ -105,20 +111,23 @@ class FullGaussians:
         return moments[:, -1, -1]
 
     def updated(self, moments: Floats, seen: Bools, floor: Floats) -> tuple[Self, int]:
-        """Re-estimate the Gaussians marked `seen`, and count the directions held at `floor`.
-
-        Raising the eigenvalues, in units of the floor, gives the most likely covariance above it.
-        """
+        """Re-estimate the Gaussians marked `seen`, and count the directions held at `floor`."""
         averages = moments[seen] / moments[seen, -1:, -1:]
-        first = averages[:, :-1, -1]
-        units = np.outer(np.sqrt(floor), np.sqrt(floor))
-        spread = averages[:, :-1, :-1] - first[:, :, None] * first[:, None, :]
-        sizes, axes = np.linalg.eigh(spread / units)
-        floored = (axes * np.maximum(sizes, 1)[:, None, :]) @ axes.mT
+        shift = averages[:, :-1, -1]
+        spread = averages[:, :-1, :-1] - shift[:, :, None] * shift[:, None, :]
         means, covariances = self.means.copy(), self.covariances.copy()
-        means[seen] = self._centre + first
-        covariances[seen] = (floored + floored.mT) / 2 * units
-        return type(self)(means, covariances), int((sizes < 1).sum())
+        means[seen] += shift
+        covariances[seen], floored = self._floored(spread, floor)
+        return type(self)(means, covariances), floored
+
+    @staticmethod
+    def _floored(spread: Floats, floor: Floats) -> tuple[Floats, int]:
+        """Raising the eigenvalues, in units of the floor, gives the likeliest matrix above it."""
+        roots = np.sqrt(np.maximum(floor, _THINNEST * np.einsum("gcc->gc", spread)))
+        units = roots[:, :, None] * roots[:, None, :]
+        sizes, axes = np.linalg.eigh(spread / units)
+        raised = spread + (axes * np.maximum(1 - sizes, 0)[:, None, :]) @ axes.mT * units
+        return (raised + raised.mT) / 2, int((sizes < 1).sum())
 
     def displaced(self, rows: Ints, steps: Floats) -> Self:
         """A bank of the chosen Gaussians, each moved along its main axis of correlation."""
@@ -129,9 +138,58 @@ class FullGaussians:
         return type(self)(self.means[rows] + steps[:, None] * direction, covariances)
 
 
-def _whiten(means: Floats, covariances: Floats) -> _Whitening:
+class FarApartGaussians(FullGaussians):
+    """Diagonal Gaussians too many deviations apart to share the centre of `DiagonalGaussians`."""
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of free parameters."""
+        return 2 * self.means.size
+
+    @staticmethod
+    def _floored(spread: Floats, floor: Floats) -> tuple[Floats, int]:
+        variances = np.einsum("gcc->gc", spread)
+        floored = np.maximum(variances, floor)[:, :, None] * np.eye(len(floor))
+        return floored, int((variances < floor).sum())
+
+
+def _whiten(covariances: Floats) -> _Whitening:
     roots = np.linalg.cholesky(covariances)
-    inverse_roots = np.linalg.inv(roots)
-    maps = np.concatenate([inverse_roots, -inverse_roots @ means[:, :, None]], axis=2)
     log_constants = -np.log(np.sqrt(2 * np.pi) * np.einsum("gcc->gc", roots)).sum(axis=1)
-    return _Whitening(maps, log_constants)
+    return _Whitening(np.linalg.inv(roots), log_constants)
+
+
+def _batches(count: int, values: Floats) -> list[slice]:
+    size = max(1, _BATCH_CELLS // max(1, values.size))
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+@kernel
+def _log_densities(white: Floats, log_constants: Floats) -> Floats:
+    """(gaussians, time) from (gaussians, channels, time) whitened deviations."""
+    densities = np.empty((len(white), white.shape[2]))
+    for g in range(len(white)):
+        density = densities[g]
+        for t in range(len(density)):
+            density[t] = log_constants[g]
+        for c in range(white.shape[1]):
+            channel = white[g, c]
+            for t in range(len(density)):
+                density[t] -= 0.5 * channel[t] * channel[t]
+    return densities
+
+
+@kernel
+def _weighted_deviations(values: Floats, means: Floats, factors: Floats) -> Floats:
+    """[x - mean, 1] times (gaussians, time) factors, as (gaussians, channels + 1, time)."""
+    channels, length = values.shape
+    result = np.empty((len(means), channels + 1, length))
+    for g in range(len(means)):
+        factor = factors[g]
+        for c in range(channels):
+            row, channel, mean = result[g, c], values[c], means[g, c]
+            for t in range(length):
+                row[t] = (channel[t] - mean) * factor[t]
+        for t in range(length):
+            result[g, channels, t] = factor[t]
+    return result

@@ -10,7 +10,8 @@ from latens.core.em import Repairs, Update
 from latens.core.ragged import Ragged
 from latens.models.gaussian.mixtures import BLOCK_FRAMES, Mixtures
 from latens.models.gaussian.update import update_mixtures
-from latens.models.hmm.trellis import Arcs, forward_backward
+from latens.models.hmm.topology import Topology
+from latens.models.hmm.trellis import Arcs, BestPaths, forward, forward_backward, viterbi
 
 # A move that training never saw becomes unlikely, not impossible: new data must still fit.
 _LOWEST_PROBABILITY = 1e-14
@@ -72,6 +73,11 @@ class HiddenMarkovModel:
         chain = np.count_nonzero(self.initial) + np.count_nonzero(self.transitions)
         return int(chain) - 1 - len(self.initial) + self.emissions.n_parameters
 
+    @property
+    def topology(self) -> Topology:
+        """The paths that have any probability."""
+        return Topology(self.initial > 0, self.transitions > 0, self.final)
+
     @cached_property
     def arcs(self) -> Arcs:
         """The chain as a graph for the trellis recursions."""
@@ -90,6 +96,23 @@ class HiddenMarkovModel:
         """The (time, states) log likelihoods of each sequence, for the trellis recursions."""
         return sequences.with_values(self.emissions.log_likelihoods(sequences.values))
 
+    def log_likelihoods(self, sequences: Ragged) -> Floats:
+        """The log likelihood of each sequence: minus infinity if no path fits it."""
+        return forward(self.arcs, self.frame_scores(sequences)).log_likelihoods
+
+    def filtered(self, sequences: Ragged) -> Floats:
+        """The (time, states) probabilities given the frames up to each time."""
+        weights = forward(self.arcs, self.frame_scores(sequences)).filtered
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def smoothed(self, sequences: Ragged) -> Floats:
+        """The (time, states) probabilities given whole sequences."""
+        return forward_backward(self.arcs, self.frame_scores(sequences)).columns
+
+    def best_paths(self, sequences: Ragged) -> BestPaths:
+        """The most likely states of each sequence."""
+        return viterbi(self.arcs, self.frame_scores(sequences))
+
     def statistics(self, sequences: Ragged) -> MarkovStatistics:
         """The E-step on sequences of (time, channels) frames."""
         first, *rest = map(self._block_statistics, sequences.blocks(BLOCK_FRAMES))
@@ -106,19 +129,16 @@ class HiddenMarkovModel:
             self.emissions.moments(scores, posteriors.columns),
         )
 
-
-def update_hmm(
-    model: HiddenMarkovModel, statistics: MarkovStatistics, floor: Floats
-) -> Update[HiddenMarkovModel]:
-    """The Baum-Welch M-step, with variances of at least the (channels,) `floor`."""
-    counts = np.zeros_like(model.transitions)
-    counts[model.arcs.sources, model.arcs.targets] = statistics.arc_counts
-    transitions, unchanged = update_probabilities(model.transitions, counts)
-    (initial,), _ = update_probabilities(model.initial[None], statistics.initial_counts[None])
-    return update_mixtures(model.emissions, statistics.moments, floor).inside(
-        lambda emissions: HiddenMarkovModel(initial, transitions, model.final, emissions),
-        Repairs(unchanged=unchanged),
-    )
+    def updated(self, statistics: MarkovStatistics, floor: Floats) -> Update["HiddenMarkovModel"]:
+        """The Baum-Welch M-step, with variances of at least the (channels,) `floor`."""
+        counts = np.zeros_like(self.transitions)
+        counts[self.arcs.sources, self.arcs.targets] = statistics.arc_counts
+        transitions, unchanged = update_probabilities(self.transitions, counts)
+        (initial,), _ = update_probabilities(self.initial[None], statistics.initial_counts[None])
+        return update_mixtures(self.emissions, statistics.moments, floor).inside(
+            lambda emissions: HiddenMarkovModel(initial, transitions, self.final, emissions),
+            Repairs(unchanged=unchanged),
+        )
 
 
 def update_probabilities(
