@@ -18,6 +18,9 @@ BLOCK_FRAMES = 2048
 _LOWEST_LOG_SHARE = -40.0
 _LOWEST_POSTERIOR = 1e-14
 
+# A share that was raised to the lowest must weigh nothing: its frame may be very far away.
+_CLAMPED_SHARE = 2 * np.exp(_LOWEST_LOG_SHARE)
+
 
 class Selection(NamedTuple):
     """Some of the states: the rows of their Gaussians, and where each state's rows begin."""
@@ -205,4 +208,4 @@ def _weigh_shares(shares: Floats, totals: Floats, offsets: Ints, posteriors: Flo
         for row in range(offsets[state], offsets[state + 1]):
             share = shares[row]
             for t in range(len(factor)):
-                share[t] *= factor[t]
+                share[t] = share[t] * factor[t] if share[t] > _CLAMPED_SHARE else 0
