@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from latens.formats.audio.source import Samples
+from latens.formats.audio.stream import Samples
 
 # A channel 30 dB below the loudest does not count towards the divisor.
 _SILENT_POWER_RATIO = 1e-3

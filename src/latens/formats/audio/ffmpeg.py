@@ -1,108 +1,58 @@
-"""Decoding with FFmpeg, through PyAV: M4A, WebM and whatever else libsndfile refuses."""
+"""Decoding with FFmpeg, through PyAV: M4A, WebM and others that libsndfile refuses."""
 
 import io
-import itertools
+import math
 from collections.abc import Iterator
+from contextlib import ExitStack
 
 import av
-from av.audio.stream import AudioStream
-from av.container import InputContainer
+import numpy as np
 
-from latens.formats.audio.source import AudioFile, Samples, Stream, UnreadableError, damaged
+from latens.formats.audio.stream import Samples, Stream, UnreadableError, damaged
 
-# A lossy decoder needs the audio just before a segment to settle.
-_LEAD_IN_SECONDS = 1.0
-# How far a stated duration may be off, because of the encoder's delay and padding.
-_SLACK_SECONDS = 0.25
-# The others estimate their durations and positions from the bit rate, or restart their clocks.
-_TIMED_DEMUXERS = ("mov", "matroska", "caf", "wv")
-_SEEKING_DEMUXERS = (*_TIMED_DEMUXERS, "mp3")
+# None of these is a playlist, and with no protocol FFmpeg cannot open another file or an address.
+_OPTIONS = {"format_whitelist": "mov,matroska,aac,amr,asf,wv,ogg,wav", "protocol_whitelist": "none"}
+_LEAD_IN_SECONDS = 1  # for a lossy decoder to settle before a segment
+_SLACK_SECONDS = 0.25  # for the encoder's delay and padding
 
 
-def open_ffmpeg(file: AudioFile, demuxer: str) -> Stream:
-    """Open the first audio track.
-
-    FFmpeg gets an open file, one demuxer and no protocols, so nothing in the file can make it
-    open another file or an address.
-    """
+def open_ffmpeg(path: str, stack: ExitStack) -> Stream | None:
+    """Open the first audio track, or give None if FFmpeg refuses the file."""
+    file = stack.enter_context(io.FileIO(path))
+    file.name = ""  # FFmpeg would guess from the suffix.
     try:
-        container = av.open(
-            io.FileIO(file.rewound(), closefd=False),
-            "r",
-            format=demuxer,
-            container_options={"format_whitelist": demuxer, "protocol_whitelist": "none"},
-            metadata_errors="ignore",
-        )
-    except (av.FFmpegError, OSError) as error:
-        raise damaged("its header or index cannot be read") from error
-    file.on_close(container.close)
-    if not container.streams.audio:
-        raise UnreadableError("has no audio track. Remove it, or export it again with sound.")
+        container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
+    except (av.FFmpegError, OSError):
+        return None
+    stack.callback(container.close)
+    if not container.streams.audio or container.streams.audio[0].codec_context is None:
+        raise UnreadableError("has no audio track that can be decoded. Export it again with sound.")
     track = container.streams.audio[0]
-    if track.codec_context is None:
-        raise UnreadableError("is in an audio encoding that FFmpeg lacks. Convert it to WAV.")
-    sample_rate, n_channels = track.sample_rate, track.channels
-    seconds = _stated_seconds(container, track) if demuxer in _TIMED_DEMUXERS else None
+    rate, n_channels = track.sample_rate, track.channels
+    # The other containers estimate their lengths, or round their time stamps.
+    tick = track.time_base if "m4a" in container.format.name else None
 
-    def blocks(first: int, count: int) -> Iterator[Samples]:
-        lead_in = first / sample_rate - _LEAD_IN_SECONDS if demuxer in _SEEKING_DEMUXERS else 0
-        reached = 0
-        try:
-            for position, block in _decode(container, track, lead_in):
-                reached = position + len(block)
+    def decoded(first: int) -> Iterator[Samples]:
+        origin, position = track.start_time or 0, 0
+        if tick and first > _LEAD_IN_SECONDS * rate:
+            container.seek(origin + int((first / rate - _LEAD_IN_SECONDS) / tick), stream=track)
+            position = -1
+        to_floats = av.AudioResampler("flt")
+        for frame in container.decode(track):
+            if (frame.sample_rate, frame.layout.nb_channels) != (rate, n_channels):
+                raise UnreadableError("changes its rate or channels part-way. Convert it to WAV.")
+            if tick and position < 0:
+                position = round(((frame.pts or 0) - origin) * tick * rate)
+            for floats in to_floats.resample(frame):
+                block = np.asarray(floats.to_ndarray(), np.float32).reshape(-1, n_channels)
                 yield block[max(first - position, 0) :]
-        except av.FFmpegError as error:
-            raise damaged(f"decoding fails after {reached / sample_rate:.2f} s") from error
-        if seconds is not None and 0 < reached < (seconds - _SLACK_SECONDS) * sample_rate:
-            raise damaged(f"it ends after {reached / sample_rate:.2f} of {seconds:.2f} s")
+                position += len(block)
 
-    return Stream(sample_rate, n_channels, None, blocks, seconds)
-
-
-def _stated_seconds(container: InputContainer, track: AudioStream) -> float | None:
-    if track.duration and track.time_base:
-        return float(track.duration * track.time_base)
-    if container.duration and len(container.streams) == 1:
-        return (container.duration - (container.start_time or 0)) / av.time_base
-    return None
-
-
-def _decode(
-    container: InputContainer, track: AudioStream, lead_in: float
-) -> Iterator[tuple[int, Samples]]:
-    """Yield (frames, channels) blocks with their positions, from `lead_in` seconds or earlier."""
-    sample_rate, n_channels = track.sample_rate, track.channels
-    frames = _frames(container, track)
-    opening = next(frames, None)
-    if opening is None:
-        return
-    position = 0
-    if lead_in > 0 and track.time_base and opening.time is not None:
-        origin = opening.time
-        container.seek(min(int((origin + lead_in) / track.time_base), 1 << 48), stream=track)
-        frames = _frames(container, track)
-        if (opening := next(frames, None)) is None:
-            return
-        if opening.time is None:
-            raise damaged("its audio has no time stamps")
-        position = round((opening.time - origin) * sample_rate)
-    to_floats = av.AudioResampler(format="flt")
-    for frame in itertools.chain([opening], frames):
-        if (frame.sample_rate, frame.layout.nb_channels) != (sample_rate, n_channels):
-            raise UnreadableError("changes its rate or channels part-way. Convert it to WAV.")
-        for converted in to_floats.resample(frame):
-            yield position, converted.to_ndarray().reshape(-1, n_channels)  # type: ignore[misc]
-            position += converted.samples
-
-
-def _frames(container: InputContainer, track: AudioStream) -> Iterator[av.AudioFrame]:
-    for packet in container.demux(track):
-        # A streamed WAV ends with a short packet, and other WAV files were measured beforehand.
-        if packet.is_corrupt and container.format.name != "wav":
-            raise damaged("a packet of its audio is incomplete")
+    def blocks(first: int, _last: int) -> Iterator[Samples]:
         try:
-            yield from packet.decode()
-        except av.InvalidDataError:
-            is_tag = container.format.name == "mp3" and bytes(packet).startswith((b"ID3", b"TAG"))
-            if not is_tag:
-                raise
+            yield from decoded(first)
+        except av.FFmpegError as error:
+            raise damaged("its audio breaks off") from error
+
+    n_frames = round(track.duration * tick * rate) if tick and track.duration else math.inf
+    return Stream(rate, n_channels, n_frames, blocks, _SLACK_SECONDS * rate)

@@ -1,24 +1,35 @@
-"""Read a recording, or a segment of it, and check what was read."""
+"""Choose a decoder, read a recording or a segment of it, and check what was read."""
 
 import math
 import os
+from contextlib import ExitStack
 from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
+import soundfile
 
 from latens.core.errors import FileError
 from latens.formats.audio.channels import mix_to_mono
-from latens.formats.audio.detection import open_stream
-from latens.formats.audio.pcm import RawFormat
-from latens.formats.audio.source import AudioFile, Samples, Stream, UnreadableError, damaged
+from latens.formats.audio.raw import RawFormat
+from latens.formats.audio.sndfile import open_raw, open_sndfile
+from latens.formats.audio.sphere import open_shorten
+from latens.formats.audio.stream import Samples, Stream, UnreadableError, damaged
 
 MAX_HOURS = 12
 MAX_SAMPLES = 1_000_000_000  # over all channels
-MAX_CHANNELS = 1024
-MAX_SAMPLE_RATE = 10_000_000
 # Times in lists are rounded, so a segment may end this long after its recording.
 _OVERSHOOT_SECONDS = 0.1
-_NO_SAMPLES = "has no samples. Record it again or remove it."
+
+_COMPRESSED_SUFFIXES = frozenset(
+    {".flac", ".wv", ".ogg", ".oga", ".opus", ".spx", ".mp2", ".mp3", ".aac", ".amr", ".wma"}
+    | {".m4a", ".m4b", ".mp4", ".mov", ".3gp", ".3gpp", ".3ga", ".webm", ".weba", ".mka", ".mkv"}
+)
+AUDIO_SUFFIXES = _COMPRESSED_SUFFIXES.union(
+    {".wav", ".wave", ".bwf", ".w64", ".rf64", ".aif", ".aifc", ".aiff", ".au", ".snd", ".caf"},
+    {".sph", ".nist", ".wv1", ".wv2", ".voc", ".raw", ".pcm", ".ul", ".ulaw", ".al", ".alaw"},
+)
 
 
 @dataclass(frozen=True)
@@ -61,90 +72,104 @@ def read_audio(
         If the file or the segment cannot be used, with the cause and the remedy.
     """
     try:
-        file = AudioFile(path)
-    except (OSError, ValueError) as error:
-        raise FileError(path, _why_not_opened(path, error)) from error
-    try:
-        stream = open_stream(file, raw)
-        frames = _read_frames(stream, start or 0.0, end)
-        if not stream.always_finite and not np.isfinite(frames).all():
+        with ExitStack() as stack:
+            stream = _open(os.fspath(path), raw, stack)
+            frames = _read_frames(stream, start or 0.0, end)
+        if not np.isfinite(frames).all():
             raise UnreadableError("has NaN or infinite samples. Repair it or export it again.")
         return Audio(mix_to_mono(frames), stream.sample_rate)
     except UnreadableError as error:
         raise FileError(path, str(error)) from error.__cause__
-    except OSError as error:
-        raise FileError(path, f"cannot be read ({error.strerror}). Check its drive.") from error
+    except soundfile.SoundFileError as error:
+        raise FileError(path, str(damaged("its audio breaks off"))) from error
+    except FileNotFoundError as error:
+        raise FileError(path, "no such file. Check the path.") from error
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise FileError(path, f"cannot be read ({reason}). Check the path and file.") from error
     except MemoryError as error:
         raise FileError(path, "does not fit in memory. Read it in segments.") from error
-    finally:
-        file.close()
 
 
-def _why_not_opened(path: str | os.PathLike[str], error: Exception) -> str:
-    if isinstance(error, FileNotFoundError | NotADirectoryError):
-        return "no such file. Check the path."
-    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
-        return "is a folder, not a recording. Give an audio file."
-    if isinstance(error, PermissionError):
-        return "no permission to read it. Change its permissions."
-    reason = getattr(error, "strerror", None) or error
-    return f"cannot be opened ({reason}). Give the path of an audio file on disk."
+def _open(path: str, raw: RawFormat | None, stack: ExitStack) -> Stream:
+    """Try each decoder in turn. `raw` is for files with no sign of another format."""
+    if raw and Path(path).suffix.lower() in _COMPRESSED_SUFFIXES:
+        raw = None
+    # Raw audio often starts with the sample -1, which libsndfile takes for the start of an MP3.
+    if raw and _head(path).startswith(b"\xff"):
+        return open_raw(path, raw, stack)
+    if stream := open_sndfile(path, stack):
+        return stream
+    head = _head(path)
+    if head.startswith(b"NIST_1A") and b"embedded-shorten" in head:
+        return open_shorten(path)
+    # A damaged WAV or SPHERE file, or a misnamed M4A, would come out as noise.
+    if raw and not (head.startswith((b"RIFF", b"NIST_1A")) or head[4:8] == b"ftyp"):
+        return open_raw(path, raw, stack)
+    hint = "M4A, AAC, WebM, AMR and WMA need the `av` extra: run `pip install av`. "
+    if find_spec("av"):
+        from latens.formats.audio.ffmpeg import open_ffmpeg
+
+        if stream := open_ffmpeg(path, stack):
+            return stream
+        hint = ""
+    raise UnreadableError(
+        f"is damaged, or is not audio in a format that latens can read. {hint}For headerless (raw) "
+        "audio, give --raw-rate, or raw=RawFormat(...) in Python. Otherwise export it as WAV."
+    )
+
+
+def _head(path: str) -> bytes:
+    if not Path(path).is_file():
+        Path(path).stat()  # A missing file has its own message.
+        raise UnreadableError("is a folder, pipe or device. Give an audio file.")
+    with Path(path).open("rb") as file:
+        if head := file.read(1024):
+            return head
+    raise UnreadableError("is empty (0 bytes). Copy or record it again, or remove it.")
 
 
 def _read_frames(stream: Stream, start: float, end: float | None) -> Samples:
     """The segment as (frames, channels)."""
-    rate = stream.sample_rate
-    if not (0 < rate <= MAX_SAMPLE_RATE and 0 < stream.n_channels <= MAX_CHANNELS):
-        raise damaged(f"its header gives {stream.n_channels} channels at {rate} Hz")
-    if not 0 <= start < (math.inf if end is None else end):
+    rate, stop = stream.sample_rate, math.inf if end is None else end
+    if rate < 1 or stream.n_channels < 1:
+        raise damaged("its header gives no sample rate or no channels")
+    if not 0 <= start <= stop - 0.5 / rate:
         raise _bad_segment(start, end, "must start at 0 s or later, and before it ends")
-    limit = min(MAX_HOURS * 3600 * rate, MAX_SAMPLES // stream.n_channels)
-    # Float arithmetic lets infinity stand for an end that is not given or not known.
-    length = math.inf if stream.n_frames is None else stream.n_frames
+    _require_inside(start, end, stream.n_frames + stream.slack, rate)
     first = round(min(start * rate, 2**62))
-    last = math.inf if end is None else round(min(end * rate, 2**62))
-    if length <= 0:
-        raise UnreadableError(_NO_SAMPLES)
-    _require_inside(start, end, length, rate)
-    count = min(last, length) - first
-    likely_length = length if stream.seconds is None else stream.seconds * rate
-    if limit < min(last, likely_length) - first and likely_length < math.inf:
+    limit = min(MAX_HOURS * 3600 * rate, MAX_SAMPLES // stream.n_channels)
+    promised = min(stop * rate, stream.n_frames) - first
+    if limit < promised < math.inf:
         raise _too_long()
-    if count == 0:
-        raise _bad_segment(start, end, "is shorter than one sample")
 
-    frames = _gather(stream, first, int(min(count, limit + 1)))
-    if len(frames) > limit:
-        raise _too_long()
-    if len(frames) < count:
-        if stream.n_frames is not None:
-            raise damaged(f"part of its {length / rate:.2f} s of audio is missing")
-        if len(frames) == 0 and first > 0:
-            raise _bad_segment(start, end, "starts after the end of the recording")
-        if len(frames) == 0:
-            raise UnreadableError(_NO_SAMPLES)
-        _require_inside(start, end, first + len(frames), rate)
-    return frames
-
-
-def _gather(stream: Stream, first: int, count: int) -> Samples:
-    """Up to `count` frames. Memory follows what is decoded, not what a header claims."""
-    blocks = []
-    for block in stream.blocks(first, count):
-        if len(block):
-            blocks.append(block[:count])
-            count -= len(block)
-        if count <= 0:
+    last = round(min(stop * rate, stream.n_frames + stream.slack, first + limit + 1))
+    blocks, position = [], first
+    for block in stream.blocks(first, last):
+        blocks.append(block[: last - position])
+        position += len(blocks[-1])
+        if position == last:
             break
-    if len(blocks) == 1:
-        return blocks[0]
-    return np.concatenate(blocks or [np.empty((0, stream.n_channels), np.float32)])
+    if position - first > limit:
+        raise _too_long()
+    if position < min(last, stream.n_frames - stream.slack) and stream.n_frames < math.inf:
+        raise damaged(f"part of its {stream.n_frames / rate:.2f} s of audio is missing")
+    if position == first:
+        raise _bad_segment(start, end, "holds no samples") if first or end else _no_samples()
+    _require_inside(start, end, position, rate)
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
 def _require_inside(start: float, end: float | None, n_frames: float, rate: int) -> None:
+    if n_frames == 0:
+        raise _no_samples()
     seconds = n_frames / rate
     if start >= seconds or (end is not None and end > seconds + _OVERSHOOT_SECONDS):
         raise _bad_segment(start, end, f"lies outside the recording, which lasts {seconds:.3f} s")
+
+
+def _no_samples() -> UnreadableError:
+    return UnreadableError("has no samples. Record it again or remove it.")
 
 
 def _bad_segment(start: float, end: float | None, fault: str) -> UnreadableError:

@@ -6,16 +6,17 @@ Rice-coded errors of its predictions.
 """
 
 import functools
+import io
 from collections import deque
 from collections.abc import Iterator
 from enum import IntEnum
 
 import numpy as np
+import soundfile
 
 from latens.core.arrays import Ints
 from latens.core.jit import kernel
-from latens.formats.audio.pcm import decode
-from latens.formats.audio.source import Samples, UnreadableError, damaged
+from latens.formats.audio.stream import Samples, UnreadableError, damaged
 
 
 class _Command(IntEnum):
@@ -31,7 +32,7 @@ class _Command(IntEnum):
     VERBATIM = 9
 
 
-_MAGIC = b"ajkg"
+MAGIC = b"ajkg"
 _PCM16_TYPES = (3, 5)
 _ULAW_ZERO_LAST, _ULAW_ZERO_INSIDE = 0, 8  # two sample types, which rank -0 differently
 _NEGATIVE_ZERO = 0x7F
@@ -85,7 +86,7 @@ class _Decoder:
     """The state that one block leaves for the next."""
 
     def __init__(self, data: bytes, n_channels: int) -> None:
-        if not data.startswith(_MAGIC):
+        if not data.startswith(MAGIC):
             raise damaged(_BROKEN)
         self.version = int.from_bytes(data[4:5])
         self.bits = _Bits(data, 5)
@@ -171,7 +172,7 @@ def _ulaw_by_rank(sample_type: int, bit_shift: int) -> Samples:
     Mu-law is predicted as ranks counted outwards from zero. Under a bit shift, the codes that
     linear audio with that many empty low bits can give come first, and the others follow.
     """
-    magnitudes = np.abs(decode(bytes(range(255, 127, -1)), "ulaw")) * 32768
+    magnitudes = np.abs(_from_ulaw(bytes(range(255, 127, -1)))) * 32768
     steps = 8 << (np.arange(128) >> 4)
     lowest = magnitudes - steps / 2
     grid = 8 << bit_shift
@@ -183,7 +184,12 @@ def _ulaw_by_rank(sample_type: int, bit_shift: int) -> Samples:
     zero_inside = sample_type == _ULAW_ZERO_INSIDE
     below = [0, *near_below, *far_below] if zero_inside else [*near_below, 0, *far_below]
     negative = [_NEGATIVE_ZERO - step for step in below]
-    return decode(bytes(negative[::-1] + positive), "ulaw")
+    return _from_ulaw(bytes(negative[::-1] + positive))
+
+
+def _from_ulaw(codes: bytes) -> Samples:
+    layout = {"format": "RAW", "subtype": "ULAW", "samplerate": 8000, "channels": 1}
+    return soundfile.read(io.BytesIO(codes), dtype="float32", **layout)[0]
 
 
 @kernel

@@ -1,46 +1,33 @@
-"""NIST SPHERE files, plain or compressed with shorten."""
+"""What libsndfile leaves out of NIST SPHERE: the stated length, and shorten compression."""
 
+import math
 import re
+from pathlib import Path
 
-from latens.formats.audio.pcm import RAW_ENCODINGS, open_pcm, sample_bytes
-from latens.formats.audio.source import AudioFile, Stream, UnreadableError, damaged
+from latens.formats.audio.stream import Stream, damaged
 
-_FIELD = re.compile(r"^(\w+) +-\w+ +(\S+)", re.MULTILINE)
-_COMPANDED = {"ulaw": "ulaw", "mu-law": "ulaw", "alaw": "alaw"}
+_HEADER_BYTES = 1024
+_NUMBER_FIELD = re.compile(rb"(\w+) +-[ir] +(\d+)")
 
 
-def open_sphere(file: AudioFile) -> Stream:
-    """Open a file that starts with ``NIST_1A``."""
-    try:
-        offset = int(file.head[8:16])
-        fields = dict(_FIELD.findall(file.head[:offset].decode("latin-1")))
-        sample_rate = round(float(fields["sample_rate"]))
-        n_channels = int(fields.get("channel_count", 1))
-        n_frames = int(fields["sample_count"]) if "sample_count" in fields else None
-        width = int(fields.get("sample_n_bytes", 2))
-    except (KeyError, ValueError, OverflowError) as error:
-        raise damaged("its SPHERE header is incomplete") from error
-    if not 0 < offset <= file.size:
+def stated_frames(path: str) -> float:
+    """The length that the header promises, or infinity."""
+    return _numbers(path).get(b"sample_count", math.inf)
+
+
+def open_shorten(path: str) -> Stream:
+    """Open a SPHERE file whose samples are compressed with shorten."""
+    from latens.formats.audio.shorten import MAGIC, decode_shorten  # loads Numba
+
+    numbers = _numbers(path)
+    rate, n_channels = numbers.get(b"sample_rate"), numbers.get(b"channel_count", 1)
+    if not (rate and n_channels):
         raise damaged("its SPHERE header is incomplete")
+    data = MAGIC + Path(path).read_bytes().partition(MAGIC)[2]
+    n_frames = numbers.get(b"sample_count", math.inf)
+    return Stream(rate, n_channels, n_frames, lambda at, _: decode_shorten(data, n_channels, at))
 
-    coding = fields.get("sample_coding", "pcm")
-    if "embedded-shorten" in coding:
-        from latens.formats.audio.shorten import decode_shorten  # loads Numba
 
-        return Stream(
-            sample_rate,
-            n_channels,
-            n_frames,
-            lambda first, _: decode_shorten(file.read(offset, file.size), n_channels, first),
-        )
-    byte_format = fields.get("sample_byte_format", "01")
-    order = "" if width == 1 else "le" if byte_format.startswith("0") else "be"
-    encoding = f"s{8 * width}{order}" if coding == "pcm" else _COMPANDED.get(coding, "")
-    if encoding not in RAW_ENCODINGS or not byte_format.isdigit():
-        raise UnreadableError(
-            f"has a SPHERE coding that latens does not read ({coding}, {width} bytes in the "
-            f"order {byte_format}). Convert it to WAV."
-        )
-    frame_bytes = n_channels * sample_bytes(encoding)
-    n_bytes = file.size - offset if n_frames is None else n_frames * frame_bytes
-    return open_pcm(file, offset, n_bytes, encoding, sample_rate, n_channels)
+def _numbers(path: str) -> dict[bytes, int]:
+    with Path(path).open("rb") as file:
+        return {name: int(value) for name, value in _NUMBER_FIELD.findall(file.read(_HEADER_BYTES))}
