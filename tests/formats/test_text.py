@@ -12,7 +12,12 @@ WORDS = [
     ("cp1252", "eins zwei fünf"),
     ("cp1252", "sí no atrás señal número adiós"),
     ("cp1250", "tři čtyři pět šest devět"),
+    ("cp1250", "pięć sześć dziewięć"),
     ("cp1251", "да нет"),
+    ("cp1253", "ναι όχι αριστερά"),
+    ("cp1254", "sıfır üç dört beş altı"),
+    ("cp1255", "אפס אחת שתיים שלוש"),
+    ("gbk", "打开 关闭 停止 开始 返回"),
     ("cp1256", "صفر واحد اثنان ثلاثة"),
     ("cp932", "ゼロ いち に さん 停止"),
 ]
@@ -28,10 +33,25 @@ def test_labels_among_ascii_paths(code_page, words, unicode):
     assert decode(text.replace("\n", "\r\n").encode(unicode or code_page), Path()) == text
 
 
-@pytest.mark.xfail(reason="chardet takes these few words for cp1250, and reads ñ as ń")
-def test_few_spanish_words():
-    text = "sí\natrás\nseñal\n" * 9
+@pytest.mark.parametrize("words", ["sí atrás señal", "niño", "arrêt", "três", "fünf", "før", "più"])
+def test_a_few_western_labels(words):
+    text = "".join(
+        f"clips/{word}_{take}.wav;{word}\n" for take in range(9) for word in words.split()
+    )
     assert decode(text.encode("cp1252"), Path()) == text
+
+
+def test_an_ambiguous_file_is_refused_with_both_readings():
+    with pytest.raises(FileError, match=r"'lunedì' in cp1252 and 'lunedě' in cp1250.*as UTF-8"):
+        decode("a.wav,lunedì\n".encode("cp1252"), Path())
+
+
+@given(
+    st.text(st.characters(exclude_categories=["C"])),
+    st.sampled_from(["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]),
+)
+def test_a_byte_order_mark_is_believed(text, encoding):
+    assert decode(f"\ufeff{text}".encode(encoding), Path()) == text
 
 
 @given(st.text(st.characters(exclude_categories=["C"])), st.sampled_from([0, 300_000]))
