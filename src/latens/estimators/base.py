@@ -4,10 +4,11 @@ import inspect
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.base import BaseEstimator, DensityMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,12 +19,24 @@ from latens.core.executor import Executor, SerialExecutor, open_executor
 from latens.core.ragged import Ragged
 from latens.core.shards import MemoryShard, shard_sequences
 from latens.estimators.sequences import Sequences, read_sequences
-from latens.estimators.settings import check_count, check_number, make_rng
+from latens.estimators.settings import check_count, check_number, make_rng, read_variances
 from latens.models.gaussian.full import FullGaussians
 from latens.models.gaussian.mixtures import Mixtures
-from latens.models.gaussian.scales import measure_scales
+from latens.models.gaussian.scales import (
+    Scales,
+    fraction_for_classes,
+    fraction_for_density,
+    measure_scales,
+)
 from latens.models.gaussian.starts import MixtureMaker
-from latens.models.training import Model, index_of_best, train
+from latens.models.subsets import in_standard_order
+from latens.models.training import (
+    Model,
+    index_of_best,
+    tolerance_for_classes,
+    tolerance_for_density,
+    train,
+)
 
 Result = TypeVar("Result")
 
@@ -35,8 +48,9 @@ class GaussianEstimator(DensityMixin, BaseEstimator, ABC, Generic[Model]):
     init: Model | None
     n_init: int
     variance_floor: float | None
+    min_variance: Any
     max_iter: int
-    tol: float
+    tol: float | None
     warm_start: bool
     n_jobs: int | None
     random_state: Any
@@ -84,8 +98,9 @@ class GaussianEstimator(DensityMixin, BaseEstimator, ABC, Generic[Model]):
         sizes = self._sizes() if start is None else self._sizes_of(start)
         _check_enough_data(sequences, *next(iter(sizes.items())))
         data = self._training_data(sequences.frames, start)
+        scales = self._scales(data.values, list(sizes.values()), start)
         with open_executor(self.n_jobs) as executor:
-            fit = self._best_fit(data, start, list(sizes.values()), executor)
+            fit = self._best_fit(data, start, scales, executor)
 
         sequences.remember_channels(self)
         self.model_ = fit.model
@@ -95,46 +110,72 @@ class GaussianEstimator(DensityMixin, BaseEstimator, ABC, Generic[Model]):
         self.repairs_ = fit.repairs
         if self.tol != 0 and not fit.converged:
             warnings.warn(
-                f"{type(self).__name__} was still improving after max_iter={self.max_iter} "
+                f"{type(self).__name__} had not converged after max_iter={self.max_iter} "
                 "iterations. Raise max_iter or tol.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
         return self
 
+    def _scales(self, frames: Floats, sizes: Sequence[int], start: Model | None) -> Scales:
+        scales = measure_scales(frames, sizes[0])
+        if self.min_variance is None:
+            fraction = self.variance_floor or fraction_for_density(len(frames) / prod(sizes))
+            scales = scales.raised_to(scales.fraction_of_typical(fraction))
+        else:
+            scales = scales.raised_to(read_variances(self.min_variance, frames.shape[1]))
+        return scales if start is None else scales.admitting(start.emissions.gaussians)
+
     def _best_fit(
-        self, data: Ragged, start: Model | None, sizes: Sequence[int], executor: Executor
+        self, data: Ragged, start: Model | None, scales: Scales, executor: Executor
     ) -> Fit[Model]:
         shards = shard_sequences(data)
-        scales = measure_scales(data.values, sizes[0], int(np.prod(sizes)), self.variance_floor)
-        within_fit = executor if len(shards) > 1 else SerialExecutor()
-        if start is not None:
-            scales = scales.admitting(start.emissions.gaussians)
-            return train(start, shards, scales, within_fit, self.max_iter, self.tol)
-
         maker = MixtureMaker(scales, full_covariance=self.covariance == "full")
         rng = make_rng(0 if self.random_state is None else self.random_state)
-        seeds = rng.integers(2**63, size=self.n_init)
+        seeds = rng.integers(2**63, size=self.n_init if start is None else 1)
         # The threads go to the restarts or to the shards, whichever are more.
-        across_fits: Executor = SerialExecutor()
-        if self.n_init > len(shards):
-            across_fits, within_fit = executor, across_fits
+        serial = SerialExecutor()
+        across_fits = executor if len(seeds) > len(shards) else serial
+        within_fit = executor if across_fits is serial and len(shards) > 1 else serial
 
         def restart(index: int) -> Fit[Model]:
-            model = self._start(data, maker, make_rng(seeds[index]), rough=index > 0)
-            return train(model, shards, scales, within_fit, self.max_iter, self.tol)
+            model = start or self._start(data, maker, make_rng(seeds[index]), rough=index > 0)
+            automatic = tolerance_for_density(model.n_parameters / len(data.values))
+            tol = automatic if self.tol is None else self.tol
+            return train(model, shards, scales, within_fit, self.max_iter, tol)
 
-        fits = list(across_fits.map(restart, map(MemoryShard, range(self.n_init))))
+        fits = list(across_fits.map(restart, map(MemoryShard, range(len(seeds)))))
         return fits[index_of_best([fit.model for fit in fits], shards, scales, within_fit)]
+
+    def _rivals(self, sequences: Ragged, frame_counts: Sequence[int]) -> list[Self]:
+        """Clones for classes with so many of the frames each, floored on the scale of them all.
+
+        Otherwise the class whose few examples happened to vary most would claim every sequence.
+        """
+        self._check_settings()
+        sizes = list((self._sizes() if self.init is None else self._sizes_of(self.init)).values())
+        scales = measure_scales(in_standard_order(sequences).values, sizes[0])
+        rivals = [clone(self) for _ in frame_counts]
+        for rival, count in zip(rivals, frame_counts, strict=True):
+            load = prod(sizes) * len(scales.floor) / count
+            if self.min_variance is None:
+                fraction = self.variance_floor or fraction_for_classes(load)
+                rival.variance_floor = None
+                rival.min_variance = scales.fraction_of_typical(fraction)
+            if self.tol is None:
+                rival.tol = tolerance_for_classes(load)
+        return rivals
 
     def _check_settings(self) -> None:
         for name, value in {**self._sizes(), "n_init": self.n_init}.items():
             check_count(name, value)
         check_count("max_iter", self.max_iter)
-        if self.tol != 0:
+        if self.tol not in (0, None):
             check_number("tol", self.tol, above=0)
         if self.variance_floor is not None:
             check_number("variance_floor", self.variance_floor, above=0)
+            if self.min_variance is not None:
+                raise InputError("variance_floor and min_variance both set the floor. Give one.")
         if self.covariance not in ("diag", "full"):
             raise InputError(f"covariance is {self.covariance!r}. Give 'diag' or 'full'.")
         if self.init is not None and not isinstance(self.init, self._model_type):
@@ -192,7 +233,7 @@ class GaussianEstimator(DensityMixin, BaseEstimator, ABC, Generic[Model]):
     def bic(self, X: Any, lengths: Any = None) -> float:
         """The Bayesian information criterion. Lower is better."""
         frames = self._read(X, lengths).frames
-        observed = max(1, np.count_nonzero(~np.isnan(frames.values).all(axis=1)))
+        observed = max(1, int((~np.isnan(frames.values).all(axis=1)).sum()))
         penalty = self.model_.n_parameters * np.log(observed)
         return float(penalty - 2 * self._log_likelihoods(frames).sum())
 

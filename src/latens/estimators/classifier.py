@@ -12,6 +12,7 @@ from latens.core.arrays import Floats, Ints
 from latens.core.errors import InputError
 from latens.core.executor import open_executor
 from latens.core.shards import MemoryShard
+from latens.estimators.base import GaussianEstimator
 from latens.estimators.sequences import read_sequences
 from latens.estimators.settings import read_probabilities
 
@@ -23,7 +24,8 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
     ----------
     estimator
         Anything with `fit` and `score_sequences` for lists of arrays, such as `HMM` or
-        `GaussianMixture`. It is cloned for each class.
+        `GaussianMixture`. It is cloned for each class. Those two then take their variance floor
+        from the data of all classes, and by default set it higher and stop sooner than alone.
     priors : (classes,) or "uniform", optional
         In the order of `classes_`. By default, the classes' shares of the training sequences.
     n_jobs : int, optional
@@ -59,9 +61,14 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
             )
         priors = self._priors(np.bincount(class_of))
         arrays = list(sequences.frames)
+        if isinstance(self.estimator, GaussianEstimator):
+            frame_counts = np.bincount(class_of, sequences.frames.lengths).tolist()
+            estimators = self.estimator._rivals(sequences.frames, frame_counts)
+        else:
+            estimators = [clone(self.estimator) for _ in classes]
 
         def fit_class(index: int) -> Any:
-            estimator = clone(self.estimator)
+            estimator = estimators[index]
             if "n_jobs" in estimator.get_params(deep=False):
                 estimator.set_params(n_jobs=1)  # The threads are busy with the other classes.
             try:

@@ -50,9 +50,12 @@ class HMM(GaussianEstimator[HiddenMarkovModel]):
     variance_floor : float, optional
         The lowest variance, as a fraction of that typical within a cluster of the data. By
         default 0.001, and more when there are few frames for each Gaussian.
+    min_variance : float or (channels,), optional
+        The lowest variance in the data's own units, in place of `variance_floor`.
     max_iter : int
-    tol : float
+    tol : float, optional
         Stop when an iteration gains less than this, in nats per frame. 0 runs every iteration.
+        By default it is 0.002 nats for each parameter, kept between 1e-5 and 1e-2 per frame.
     warm_start : bool
         Go on from the last fit.
     n_jobs : int, optional
@@ -96,8 +99,9 @@ class HMM(GaussianEstimator[HiddenMarkovModel]):
         init: HiddenMarkovModel | None = None,
         n_init: int = 1,
         variance_floor: float | None = None,
+        min_variance: Any = None,
         max_iter: int = 300,
-        tol: float = 1e-4,
+        tol: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -111,6 +115,7 @@ class HMM(GaussianEstimator[HiddenMarkovModel]):
         self.init = init
         self.n_init = n_init
         self.variance_floor = variance_floor
+        self.min_variance = min_variance
         self.max_iter = max_iter
         self.tol = tol
         self.warm_start = warm_start

@@ -14,6 +14,8 @@ from latens.models.gaussian.density import MixtureDensity, in_blocks, start_dens
 from latens.models.gaussian.starts import MixtureMaker
 from latens.models.subsets import in_standard_order
 
+_FrameFunction = Callable[[MixtureDensity, Floats], NDArray[Any]]
+
 
 class GaussianMixture(GaussianEstimator[MixtureDensity]):
     """A mixture of Gaussians, from which frames are drawn independently.
@@ -26,7 +28,7 @@ class GaussianMixture(GaussianEstimator[MixtureDensity]):
     covariance : "diag" or "full"
     init : MixtureDensity, optional
         The `model_` of another mixture, to start from.
-    n_init, variance_floor, max_iter, tol, warm_start, n_jobs, random_state
+    n_init, variance_floor, min_variance, max_iter, tol, warm_start, n_jobs, random_state
         As in `HMM`.
 
     Attributes
@@ -49,8 +51,9 @@ class GaussianMixture(GaussianEstimator[MixtureDensity]):
         init: MixtureDensity | None = None,
         n_init: int = 1,
         variance_floor: float | None = None,
+        min_variance: Any = None,
         max_iter: int = 300,
-        tol: float = 1e-3,
+        tol: float | None = 1e-3,
         warm_start: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -60,6 +63,7 @@ class GaussianMixture(GaussianEstimator[MixtureDensity]):
         self.init = init
         self.n_init = n_init
         self.variance_floor = variance_floor
+        self.min_variance = min_variance
         self.max_iter = max_iter
         self.tol = tol
         self.warm_start = warm_start
@@ -76,7 +80,7 @@ class GaussianMixture(GaussianEstimator[MixtureDensity]):
 
     def predict(self, X: Any) -> Any:
         """The (time,) most probable component of each frame."""
-        return self._by_frame(lambda part: self._emissions.responsibilities(part).argmax(1), X)
+        return self._by_frame(MixtureDensity.best_components, X)
 
     def fit_predict(self, X: Any, y: Any = None) -> Any:
         """Fit, then give the most probable component of each frame."""
@@ -84,11 +88,11 @@ class GaussianMixture(GaussianEstimator[MixtureDensity]):
 
     def predict_proba(self, X: Any) -> Any:
         """The (time, components) probabilities of having emitted each frame."""
-        return self._by_frame(self._emissions.responsibilities, X)
+        return self._by_frame(lambda model, frames: model.emissions.responsibilities(frames), X)
 
     def score_samples(self, X: Any) -> Any:
         """The (time,) log density of each frame."""
-        return self._by_frame(lambda part: self.model_.log_densities(part), X)
+        return self._by_frame(MixtureDensity.log_densities, X)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Floats, Ints]:
         """Draw (n_samples, channels) frames, and say which component each came from."""
@@ -100,15 +104,16 @@ class GaussianMixture(GaussianEstimator[MixtureDensity]):
         """The probability of each component."""
         return read_only(self._emissions.weights)
 
-    def _by_frame(self, function: Callable[[Floats], NDArray[Any]], X: Any) -> Any:
+    def _by_frame(self, function: _FrameFunction, X: Any) -> Any:
         sequences = self._read(X)
         return sequences.like_input(self._over_frames(function, sequences.frames.values))
 
-    def _over_frames(self, function: Callable[[Floats], NDArray[Any]], frames: Floats) -> Any:
-        return np.concatenate(self._map(lambda part: function(part.values), in_blocks(frames)))
+    def _over_frames(self, function: _FrameFunction, frames: Floats) -> Any:
+        parts = self._map(lambda part: function(self.model_, part.values), in_blocks(frames))
+        return np.concatenate(parts)
 
     def _log_likelihoods(self, sequences: Ragged) -> Floats:
-        densities = self._over_frames(self.model_.log_densities, sequences.values)
+        densities = self._over_frames(MixtureDensity.log_densities, sequences.values)
         return np.add.reduceat(densities, sequences.offsets[:-1])
 
     def _sizes(self) -> dict[str, int]:

@@ -49,6 +49,14 @@ def read_array(name: str, values: Any) -> Floats:
     return array
 
 
+def read_variances(values: Any, n_channels: int) -> Floats:
+    """The setting `min_variance`: one variance, or one for each channel."""
+    array = read_array("min_variance", values)
+    if array.shape not in ((1,), (n_channels,)) or array.min() <= 0:
+        raise InputError(f"min_variance is {values!r}. Give one positive number, or {n_channels}.")
+    return array
+
+
 def read_probabilities(name: str, values: Any, shape: tuple[int, ...]) -> Floats:
     """An array of `shape` whose last axis holds distributions."""
     array = read_array(name, values)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latens.core.arrays import Floats
+from latens.core.arrays import Floats, Ints
 from latens.core.em import Repairs, Update
+from latens.core.jit import kernel
 from latens.core.ragged import Ragged
 from latens.models.clustering import k_means, random_cells
 from latens.models.gaussian.mixtures import BLOCK_FRAMES, Mixtures
@@ -59,6 +60,15 @@ class MixtureDensity:
         """The (time,) log densities of (time, channels) frames."""
         return self.emissions.log_likelihoods(frames)[:, 0]
 
+    def best_components(self, frames: Floats) -> Ints:
+        """The (time,) most probable component of each of (time, channels) frames."""
+        gaussians, rows = self.emissions.gaussians, self.emissions.all_states.rows
+        best = []
+        for block in in_blocks(frames):
+            densities = gaussians.log_densities(gaussians.prepare(block), rows)
+            best.append(_best_rows(densities, self.emissions.weights))
+        return np.concatenate(best)
+
     def statistics(self, sequences: Ragged) -> DensityStatistics:
         """The E-step on sequences of (time, channels) frames."""
         first, *rest = map(self._block_statistics, in_blocks(sequences.values))
@@ -97,3 +107,17 @@ def start_density(
         labellings = [k_means(view, size, rng) for view in views]
     starts = [MixtureDensity(maker.from_labels(frames, labels, 1, size)) for labels in labellings]
     return most_promising(starts, in_blocks(frames), maker.scales)
+
+
+@kernel
+def _best_rows(log_densities: Floats, weights: Floats) -> Ints:
+    """For each column, the row that is highest once weighted."""
+    best = np.zeros(log_densities.shape[1], dtype=np.int64)
+    peaks = np.full(len(best), -np.inf)
+    for row in range(len(weights)):
+        density, log_weight = log_densities[row], np.log(weights[row])
+        for t in range(len(best)):
+            value = density[t] + log_weight
+            best[t] = row if value > peaks[t] else best[t]
+            peaks[t] = value if value > peaks[t] else peaks[t]
+    return best

@@ -12,7 +12,7 @@ from latens.core.jit import kernel
 # Gaussians are taken a few at a time, so that this many cells of work stay in the cache.
 _BATCH_CELLS = 32768
 
-# No axis is narrower than this, relative to the Gaussian's own variances, so that it can be factored.
+# A Gaussian with an axis narrower than this, relative to its variances, could not be factored.
 _THINNEST = 1e-10
 
 
@@ -98,12 +98,15 @@ class FullGaussians:
         """The expected moments of all channels, given those of the channels present."""
         covariances = self.covariances[rows]
         cross = covariances[:, present]
-        gain = np.linalg.solve(cross[:, :, present], cross).mT
+        maps = _whiten(cross[:, :, present]).maps
+        gain = (maps @ cross).mT @ maps
+        gain[:, present] = np.eye(present.sum())
         lift = np.zeros((len(rows), len(present) + 1, sums.shape[1]))
         lift[:, :-1, :-1] = gain
         lift[:, -1, -1] = 1
         completed = lift @ sums @ lift.mT
-        completed[:, :-1, :-1] += sums[:, -1:, -1:] * (covariances - gain @ cross)
+        doubt = (covariances - gain @ cross) * np.outer(~present, ~present)
+        completed[:, :-1, :-1] += sums[:, -1:, -1:] * doubt
         return completed
 
     def occupancy(self, moments: Floats) -> Floats:
@@ -117,17 +120,22 @@ class FullGaussians:
         spread = averages[:, :-1, :-1] - shift[:, :, None] * shift[:, None, :]
         means, covariances = self.means.copy(), self.covariances.copy()
         means[seen] += shift
-        covariances[seen], floored = self._floored(spread, floor)
+        covariances[seen], floored = self._floored(spread, floor, self.covariances[seen])
         return type(self)(means, covariances), floored
 
     @staticmethod
-    def _floored(spread: Floats, floor: Floats) -> tuple[Floats, int]:
+    def _floored(spread: Floats, floor: Floats, previous: Floats) -> tuple[Floats, int]:
         """Raising the eigenvalues, in units of the floor, gives the likeliest matrix above it."""
-        roots = np.sqrt(np.maximum(floor, _THINNEST * np.einsum("gcc->gc", spread)))
+        own_floors = np.maximum(floor, _THINNEST * np.einsum("gcc->gc", spread))
+        roots = np.sqrt(own_floors)
         units = roots[:, :, None] * roots[:, None, :]
         sizes, axes = np.linalg.eigh(spread / units)
         raised = spread + (axes * np.maximum(1 - sizes, 0)[:, None, :]) @ axes.mT * units
-        return (raised + raised.mT) / 2, int((sizes < 1).sum())
+        raised = (raised + raised.mT) / 2
+        if (own_floors > floor).any():  # A floor that has risen may exclude a better old matrix.
+            worse = _misfit(raised, spread) > _misfit(previous, spread)
+            raised[worse] = previous[worse]
+        return raised, int((sizes < 1).sum())
 
     def displaced(self, rows: Ints, steps: Floats) -> Self:
         """A bank of the chosen Gaussians, each moved along its main axis of correlation."""
@@ -147,7 +155,7 @@ class FarApartGaussians(FullGaussians):
         return 2 * self.means.size
 
     @staticmethod
-    def _floored(spread: Floats, floor: Floats) -> tuple[Floats, int]:
+    def _floored(spread: Floats, floor: Floats, previous: Floats) -> tuple[Floats, int]:
         variances = np.einsum("gcc->gc", spread)
         floored = np.maximum(variances, floor)[:, :, None] * np.eye(len(floor))
         return floored, int((variances < floor).sum())
@@ -155,8 +163,17 @@ class FarApartGaussians(FullGaussians):
 
 def _whiten(covariances: Floats) -> _Whitening:
     roots = np.linalg.cholesky(covariances)
-    log_constants = -np.log(np.sqrt(2 * np.pi) * np.einsum("gcc->gc", roots)).sum(axis=1)
-    return _Whitening(np.linalg.inv(roots), log_constants)
+    pivots = np.einsum("gcc->gc", roots)
+    # Inverting swaps rows by size, so the channels' units are taken out first.
+    deviations = np.sqrt(np.einsum("gcc->gc", covariances))
+    maps = np.linalg.inv(roots / deviations[:, :, None]) / deviations[:, None, :]
+    return _Whitening(maps, -np.log(np.sqrt(2 * np.pi) * pivots).sum(axis=1))
+
+
+def _misfit(covariances: Floats, spread: Floats) -> Floats:
+    """Minus the mean log density that each covariance gives to frames of that spread."""
+    maps, log_constants = _whiten(covariances)
+    return 0.5 * np.einsum("gij,gij->g", maps @ spread, maps) - log_constants
 
 
 def _batches(count: int, values: Floats) -> list[slice]:

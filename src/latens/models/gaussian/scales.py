@@ -14,10 +14,7 @@ from latens.models.subsets import some_frames
 _SAMPLE_FRAMES = 2048
 _FRAMES_PER_CLUSTER = 8
 
-# The automatic floor is this fraction of a typical variance, and rises when data is scarce.
 _LOWEST_FRACTION = 1e-3
-_HIGHEST_FRACTION = 0.7
-_SCARCE_FRAMES = 15
 
 # A standard deviation, relative to the values, that double precision can still tell from zero.
 _RESOLUTION = 1e-13
@@ -26,24 +23,32 @@ _LOWEST_VARIANCE = 1e-140
 
 @dataclass(frozen=True, eq=False)
 class Scales:
-    """Sizes in the units of the data.
+    """Sizes in the units of the data, each (channels,).
 
     Attributes
     ----------
-    extent : (channels,)
+    extent
         From the lowest value to the highest.
-    peak_width : (channels,)
+    peak_width
         The standard deviation of a Gaussian that is as dense as the data's denser parts.
-    floor : (channels,)
+    typical
+        The variance within a cluster.
+    floor
         The lowest variance allowed.
-    fraction : float
-        The floor over the variance that is typical within a cluster.
     """
 
     extent: Floats
     peak_width: Floats
+    typical: Floats
     floor: Floats
-    fraction: float
+
+    def raised_to(self, floor: Floats) -> Self:
+        """With a floor of at least `floor`."""
+        return replace(self, floor=np.maximum(self.floor, floor))
+
+    def fraction_of_typical(self, fraction: float) -> Floats:
+        """A floor. It is fixed for a constant channel, which then favours no model."""
+        return np.where(self.extent > 0, fraction, 1.0) * self.typical
 
     def admitting(self, gaussians: Gaussians) -> Self:
         """With a floor below all of `gaussians`, which EM could otherwise make less likely."""
@@ -51,35 +56,38 @@ class Scales:
         return self if lowest > 1 - 1e-6 else replace(self, floor=self.floor * lowest)
 
 
-def measure_scales(
-    frames: Floats, n_clusters: int, n_gaussians: int, fraction: float | None
-) -> Scales:
-    """Measure (time, channels) frames, of which no channel is wholly missing.
+def measure_scales(frames: Floats, n_clusters: int) -> Scales:
+    """Measure (time, channels) frames. The floor is the lowest that the arithmetic allows.
 
-    A typical variance is the smaller of two estimates that can only err upwards: that within
-    k-means clusters, and the squared peak width. Neither grows with the distance between regimes,
-    and the second heeds a quiet regime and ignores outliers. A `fraction` of None is automatic.
+    A typical variance is the smaller of two estimates that err upwards: that within k-means
+    clusters, and the squared peak width. Neither grows with the distance between regimes, and the
+    second heeds a quiet regime and ignores outliers.
     """
-    if fraction is None:
-        scarcity = (_SCARCE_FRAMES * n_gaussians / len(frames)) ** 2
-        fraction = min(max(scarcity, _LOWEST_FRACTION), _HIGHEST_FRACTION)
     rng = np.random.default_rng(0)
-    lowest, highest = _channel_limits(frames)
+    lowest, highest = np.nan_to_num(_channel_limits(frames))
     extent, level = highest - lowest, np.maximum(-lowest, highest)
+    floor = (_RESOLUTION * level) ** 2 + _LOWEST_VARIANCE
     sample = some_frames(frames, _SAMPLE_FRAMES, rng).astype(np.float64)
     # Only its own value can give a scale to a channel that never changes.
     stand_in = np.where(extent > 0, extent, np.where(level > 0, level, 1.0))
     widths = np.array([_peak_width(channel) for channel in np.sort(sample.T)])
-    widths = np.maximum(np.where(widths > 0, widths, stand_in), _RESOLUTION * level)
+    widths = np.maximum(np.where(widths > 0, widths, stand_in), np.sqrt(floor))
 
     count = max(1, min(n_clusters, len(sample) // _FRAMES_PER_CLUSTER))
     labels = k_means(centred(sample) / widths, count, rng)
     sizes, _, variances = cluster_moments(sample, labels, count)
     within = (sizes * variances).sum(axis=0) / np.maximum(sizes.sum(axis=0), 1)
-    floor = fraction * np.clip(within, 1e-6 * widths**2, widths**2)
-    floor = np.where(extent > 0, floor, 1e-6 * stand_in**2)
-    floor = np.maximum(floor, (_RESOLUTION * level) ** 2 + _LOWEST_VARIANCE)
-    return Scales(extent, widths, floor, fraction)
+    return Scales(extent, widths, np.clip(within, 1e-6 * widths**2, widths**2), floor)
+
+
+def fraction_for_density(frames_per_gaussian: float) -> float:
+    """A floor, over the typical variance, that binds only where a Gaussian would collapse."""
+    return float(np.clip((10 / frames_per_gaussian) ** 2, _LOWEST_FRACTION, 0.5))
+
+
+def fraction_for_classes(means_per_frame: float) -> float:
+    """A higher floor for models that compete: blur costs them little, and overfitting much."""
+    return float(np.clip(4 * means_per_frame, _LOWEST_FRACTION, 1.0))
 
 
 def centred(frames: Floats) -> Floats:

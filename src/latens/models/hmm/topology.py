@@ -31,7 +31,7 @@ class Topology:
 
     @classmethod
     def left_to_right(cls, n_states: int, skips: int) -> Self:
-        """Paths that start in the first state, then stay or advance, over at most `skips` states."""
+        """Paths that start in the first state, then stay or advance, over at most `skips`."""
         states = np.arange(n_states)
         advance = states - states[:, None]
         return cls(states == 0, (advance >= 0) & (advance <= 1 + skips), states >= 0)
@@ -56,7 +56,7 @@ class Topology:
         """Whether there is a path of each length."""
         # The states within reach repeat sooner or later, and from then on so does the answer.
         first_seen: dict[bytes, int] = {}
-        can_finish = []
+        can_finish: list[np.bool_] = []
         reach = self.initial
         while reach.tobytes() not in first_seen and len(can_finish) <= lengths.max():
             first_seen[reach.tobytes()] = len(can_finish)
