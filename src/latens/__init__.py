@@ -1,3 +1,65 @@
-"""Sequences with hidden structure."""
+"""Sequences with hidden structure: word recognizers, hidden Markov models and audio features."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+# Names are imported on first use, since scikit-learn alone takes longer than a recognition.
+_HOMES = {
+    "BadFilesError": "core.errors",
+    "Evaluation": "speech.evaluation",
+    "FileError": "core.errors",
+    "FrontEnd": "estimators.front_end",
+    "GaussianMixture": "estimators.mixture",
+    "HMM": "estimators.hmm",
+    "InputError": "core.errors",
+    "LatensError": "core.errors",
+    "RawFormat": "formats.audio",
+    "Recognition": "speech.results",
+    "Recognizer": "speech.recognizer",
+    "SequenceClassifier": "estimators.classifier",
+    "Utterance": "formats.corpus",
+    "cross_validate": "studies.validation",
+    "find_recordings": "formats.corpus",
+    "load": "loading",
+    "read_audio": "formats.audio",
+    "read_corpus": "formats.corpus",
+    "read_table": "formats.tables",
+    "write_features": "speech.feature_files",
+    "write_report": "reports.evaluation",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from latens.core.errors import BadFilesError as BadFilesError
+    from latens.core.errors import FileError as FileError
+    from latens.core.errors import InputError as InputError
+    from latens.core.errors import LatensError as LatensError
+    from latens.estimators.classifier import SequenceClassifier as SequenceClassifier
+    from latens.estimators.front_end import FrontEnd as FrontEnd
+    from latens.estimators.hmm import HMM as HMM
+    from latens.estimators.mixture import GaussianMixture as GaussianMixture
+    from latens.formats.audio import RawFormat as RawFormat
+    from latens.formats.audio import read_audio as read_audio
+    from latens.formats.corpus import Utterance as Utterance
+    from latens.formats.corpus import find_recordings as find_recordings
+    from latens.formats.corpus import read_corpus as read_corpus
+    from latens.formats.tables import read_table as read_table
+    from latens.loading import load as load
+    from latens.reports.evaluation import write_report as write_report
+    from latens.speech.evaluation import Evaluation as Evaluation
+    from latens.speech.feature_files import write_features as write_features
+    from latens.speech.recognizer import Recognizer as Recognizer
+    from latens.speech.results import Recognition as Recognition
+    from latens.studies.validation import cross_validate as cross_validate
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'latens' has no attribute {name!r}")
+    return getattr(import_module(f"latens.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Generic, Protocol, Self, TypeVar
 
@@ -63,7 +63,11 @@ class Repairs:
     revived: int = 0
 
     def __add__(self, other: "Repairs") -> "Repairs":
-        return Repairs(*map(operator.add, astuple(self), astuple(other)))
+        return Repairs(
+            self.floored + other.floored,
+            self.unchanged + other.unchanged,
+            self.revived + other.revived,
+        )
 
 
 @dataclass(frozen=True)
@@ -87,8 +91,8 @@ class Update(Generic[Model]):
     def inside(
         self, build: Callable[[Model], TrainableModel], repairs: Repairs
     ) -> "Update[TrainableModel]":
-        """The update of a larger model, which `build` makes from this part and has `repairs` too."""
-        revival = self.revival and self.revival.inside(build, repairs)
+        """The update of a larger model that `build` makes from this part, with more `repairs`."""
+        revival = None if self.revival is None else self.revival.inside(build, repairs)
         return Update(build(self.model), self.repairs + repairs, revival)
 
 

@@ -31,8 +31,16 @@ class BadFilesError(LatensError):
         self.problems = tuple(problems)
         super().__init__(self.problems)
 
-    def __str__(self) -> str:
+    @property
+    def lines(self) -> list[str]:
+        """A heading, and then a line for each problem."""
         count = len(self.problems)
-        heading = "1 recording cannot" if count == 1 else f"{count} recordings cannot"
-        lines = "".join(f"\n  {problem}" for problem in self.problems)
-        return f"{heading} be used. Mend or remove each of these:{lines}"
+        heading = (
+            "1 recording cannot be used. Mend or remove it:"
+            if count == 1
+            else f"{count} recordings cannot be used. Mend or remove each of them:"
+        )
+        return [heading, *(f"  {problem}" for problem in self.problems)]
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)

@@ -30,6 +30,14 @@ class Utterance:
     end: float | None = None
     raw: RawFormat | None = None
 
+    @property
+    def name(self) -> str:
+        """The path, and the stretch if there is one, for showing to people."""
+        if self.start is None and self.end is None:
+            return str(self.path)
+        end = "" if self.end is None else f"{self.end:.10g}"
+        return f"{self.path} [{self.start or 0:.10g}-{end} s]"
+
     def read(self) -> Audio:
         """Read the audio, or raise `FileError`."""
         return read_audio(self.path, start=self.start, end=self.end, raw=self.raw)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -72,7 +72,7 @@ class DiagonalGaussians:
         """Lay out (time, channels) frames for `log_densities` and `moments`."""
         bank = self._standardised
         single = frames.dtype == np.float32 and bank.allows_single_precision
-        dtype = np.float32 if single else np.float64
+        dtype: type[np.floating[Any]] = np.float32 if single else np.float64
         frames = np.require(frames, dtype, ["C", "W"])
         powers = np.empty((len(frames), 2 * frames.shape[1] + 1), dtype)
         gaps = _fill_powers(frames, bank.centre, 1 / bank.scale, powers)

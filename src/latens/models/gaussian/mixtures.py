@@ -148,7 +148,7 @@ class Mixtures:
         return np.vstack([(block.shares / block.totals[self.state_of]).T for block in blocks])
 
     def sample(self, states: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        """Draw a frame from each of `states`: (time, channels), and the Gaussians they came from."""
+        """Draw (time, channels) frames from `states`, and give the Gaussians they came from."""
         # Each state's weights sum to one, so state s owns [s, s + 1) of the running total.
         rows = np.searchsorted(np.cumsum(self.weights), states + rng.random(len(states)), "right")
         rows = np.clip(rows, self.offsets[states], self.offsets[states + 1] - 1)

@@ -311,12 +311,12 @@ def _viterbi(
                     for arc in range(a, b):
                         peak = max(peak, best[t - 1, sources[arc]] + log_weights[arc])
                 best[t, node] = peak + scores[first + t, columns[node]]
-        winner, peak = -1, -np.inf
+        winner, peak = np.int64(-1), -np.inf
         for node in range(nodes):
             value = best[length - 1, node] + log_final[node]
             final_scores[sequence, node] = value
             if value > peak:
-                winner, peak = node, value
+                winner, peak = np.int64(node), value
         for t in range(length - 1, -1, -1):
             path[first + t] = winner
             if t > 0 and winner >= 0:

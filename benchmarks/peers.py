@@ -1,0 +1,109 @@
+"""latens beside its peers, on one thread and with the same data and parameters."""
+
+from functools import partial
+from typing import Any
+
+import kaldi_native_fbank as kaldi
+import numpy as np
+from hmmlearn import hmm as hmmlearn
+from sklearn import mixture
+from workloads import FSDD_RATE, fsdd_waveforms, fsdd_words, print_row, seconds, word_hmm
+
+import latens
+from latens.core.arrays import Floats
+
+_ITERATIONS = 10
+
+
+def compare_word_models() -> float:
+    """Time one EM iteration over ten word models. Gives hmmlearn's time, the yardstick Y."""
+    words = fsdd_words()
+    starts = [word_hmm(sequences) for sequences in words]
+    peers = [
+        (_gmm_hmm(start), np.vstack(own).astype(np.float64), [len(one) for one in own])
+        for start, own in zip(starts, words, strict=True)
+    ]
+    yardstick = seconds(lambda: [_peer_iteration(*peer) for peer in peers], repeats=3)
+    ours = seconds(lambda: list(map(_refit, starts, words))) / _ITERATIONS
+    _report("EM iteration: FSDD, 10 words, 8 states x 8 Gaussians", ours, "hmmlearn", yardstick)
+    return yardstick
+
+
+def compare_features() -> None:
+    """Time 13 MFCCs for every FSDD recording, from memory."""
+    waveforms = fsdd_waveforms("all.csv")
+    scaled = [(32768 * waveform).tolist() for waveform in waveforms]  # Its fastest input.
+    options = kaldi.MfccOptions()
+    options.frame_opts.samp_freq, options.frame_opts.dither = FSDD_RATE, 0
+
+    def peer(samples: list[float]) -> Floats:
+        extractor = kaldi.OnlineMfcc(options)
+        extractor.accept_waveform(FSDD_RATE, samples)
+        extractor.input_finished()
+        return np.array([extractor.get_frame(i) for i in range(extractor.num_frames_ready)])
+
+    front_end = latens.FrontEnd("MFCC_0", FSDD_RATE, n_jobs=1).fit(waveforms)
+    ours = seconds(lambda: front_end.transform(waveforms), repeats=15)
+    theirs = seconds(lambda: list(map(peer, scaled)))
+    _report("MFCCs of 3,000 recordings", ours, "kaldi-native-fbank", theirs)
+
+
+def compare_ergodic(n_states: int, n_frames: int, n_channels: int) -> None:
+    """Time training, scoring and decoding of one sequence against hmmlearn's faster mode."""
+    rng = np.random.default_rng(0)
+    model = latens.HMM.from_parameters(
+        start_probabilities=np.full(n_states, 1 / n_states),
+        transitions=0.9 * np.eye(n_states) + 0.1 * rng.dirichlet(np.ones(n_states), n_states),
+        means=2 * rng.standard_normal((n_states, n_channels)),
+        covariances=rng.uniform(0.5, 2, (n_states, n_channels)),
+    ).set_params(n_jobs=1)
+    frames, _ = model.sample(n_frames, random_state=0)
+    peer = hmmlearn.GaussianHMM(n_states, implementation="scaling", init_params="")
+    peer.startprob_, peer.transmat_ = model.start_probabilities_, model.transitions_
+    peer.means_, peer.covars_ = model.means_.copy(), model.covariances_.copy()
+
+    name = f"{n_states} ergodic states, one sequence of {n_frames:,} x {n_channels}"
+    for method in ("score", "predict"):
+        ours, theirs = (seconds(partial(getattr(one, method), frames), 3) for one in (model, peer))
+        _report(f"`{method}`: {name}", ours, "hmmlearn", theirs)
+    ours = seconds(lambda: _refit(model, frames), repeats=3) / _ITERATIONS
+    theirs = seconds(lambda: _peer_iteration(peer, frames, None), repeats=3)
+    _report(f"EM iteration: {name}", ours, "hmmlearn", theirs)
+
+
+def compare_mixtures(covariance: str) -> None:
+    """Time a whole fit of a Gaussian mixture to the frames of three FSDD words."""
+    frames = np.vstack([one for word in fsdd_words()[:3] for one in word]).astype(np.float64)
+    settings = {"max_iter": 20, "tol": 0, "random_state": 0}
+    ours = latens.GaussianMixture(16, covariance=covariance, n_jobs=1, **settings)
+    peer = mixture.GaussianMixture(16, covariance_type=covariance, **settings)
+    name = f"Mixture fit: 16 {covariance} Gaussians, {len(frames):,} x 39, 20 iterations"
+    times = [seconds(partial(one.fit, frames), repeats=3) for one in (ours, peer)]
+    _report(name, times[0], "scikit-learn", times[1])
+
+
+def _refit(start: latens.HMM, sequences: Any) -> latens.HMM:
+    """The public fit, so its checks and set-up count too."""
+    return latens.HMM(init=start.model_, max_iter=_ITERATIONS, tol=0, n_jobs=1).fit(sequences)
+
+
+def _gmm_hmm(start: latens.HMM) -> hmmlearn.GMMHMM:
+    peer = hmmlearn.GMMHMM(8, 8, covariance_type="diag", init_params="")
+    peer.n_features = start.n_features_in_
+    peer.startprob_, peer.transmat_ = start.start_probabilities_.copy(), start.transitions_.copy()
+    peer.weights_, peer.means_ = start.weights_.copy(), start.means_.copy()
+    peer.covars_ = start.covariances_.copy()
+    peer._check()
+    return peer
+
+
+def _peer_iteration(peer: Any, frames: Floats, lengths: list[int] | None) -> None:
+    """The body of hmmlearn's loop. Its `fit` would add a k-means start."""
+    statistics, _ = peer._do_estep(frames, lengths)
+    peer._do_mstep(statistics)
+
+
+def _report(job: str, ours: float, peer: str, theirs: float) -> None:
+    print_row(
+        job, f"{1000 * ours:.3g} ms", f"{peer} {1000 * theirs:,.0f} ms", f"{theirs / ours:.1f}x"
+    )

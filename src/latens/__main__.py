@@ -1,0 +1,5 @@
+"""Run the command as ``python -m latens``."""
+
+from latens.cli.main import main
+
+main()

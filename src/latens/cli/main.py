@@ -1,0 +1,65 @@
+"""The entry point: the list of commands, and the one place where errors become messages."""
+
+import io
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+import latens
+from latens.cli import demo, evaluate, features, info, recognize, train
+from latens.cli.console import NoticeHandler, complain
+from latens.core.errors import LatensError
+
+app = typer.Typer(
+    name="latens",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    demo.demo,
+    train.train,
+    recognize.recognize,
+    evaluate.evaluate,
+    features.features,
+    info.info,
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"latens {latens.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Train, use and measure a word recognizer. Start with `latens demo`."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command line, and exit with 1 on a mistake that the user can put right."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has every script.
+    logger, handler = logging.getLogger("latens"), NoticeHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        app(arguments, prog_name="latens")
+    except LatensError as error:
+        complain(error)
+        sys.exit(1)
+    except MemoryError:
+        complain(LatensError("There is not enough memory. Use fewer --jobs, or less data at once."))
+        sys.exit(1)
+    finally:
+        logger.removeHandler(handler)

@@ -1,0 +1,81 @@
+"""Arguments and options that mean the same in every command."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import latens
+from latens.core.errors import FileError, InputError
+
+if TYPE_CHECKING:
+    from latens.formats.audio import RawFormat
+
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file written by `latens train`.")]
+CorpusPath = Annotated[
+    Path,
+    Argument(
+        metavar="CORPUS",
+        help="A list with path and text columns, a folder of label folders, audio beside "
+        "transcripts, a folder with --pattern, or a Kaldi data directory.",
+    ),
+]
+Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Audio files, folders or lists.")]
+
+Pattern = Annotated[
+    str | None,
+    Option(help="Where file names hold the labels, as in '{text}_{speaker}_{take}.wav'."),
+]
+RawRate = Annotated[int | None, Option(metavar="HZ", help="The rate of audio with no header.")]
+RawEncoding = Annotated[
+    str, Option(metavar="NAME", help="Its samples: s16le, s16be, s24le, f32le, u8, ulaw, alaw...")
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Threads. [default: one for each core]")]
+Seed = Annotated[int, Option(metavar="N", help="Seeds everything that is random.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with figures.")]
+
+Kind = Annotated[
+    str,
+    Option(
+        "--features", metavar="KIND", help="MFCC, FBANK, PLP, LPC or LPCEPSTRA, and _0 _E _D _A _Z."
+    ),
+]
+_FOLLOWS = "[default: follows the audio]"
+SampleRate = Annotated[int | None, Option(metavar="HZ", help=f"Work at this rate. {_FOLLOWS}")]
+Band = Annotated[str | None, Option(metavar="LOW-HIGH", help=f"In Hz, as in 300-3400. {_FOLLOWS}")]
+FrameLength = Annotated[float | None, Option(metavar="MS", help=f"In milliseconds. {_FOLLOWS}")]
+FrameShift = Annotated[float | None, Option(metavar="MS", help="[default: 0.4 of the length]")]
+
+
+def raw_format(rate: int | None, encoding: str) -> "RawFormat | None":
+    """What --raw-rate and --raw-encoding say."""
+    return None if rate is None else latens.RawFormat(rate, encoding)
+
+
+def front_end_settings(
+    sample_rate: int | None, band: str | None, frame_length: float | None, frame_shift: float | None
+) -> dict[str, Any]:
+    """The front-end options as fields of `FeatureSettings`, in Hz and seconds."""
+    edges = re.fullmatch(r"\s*(\d+\.?\d*)\s*[-:,]\s*(\d+\.?\d*)\s*", band or "")
+    if band is not None and edges is None:
+        raise InputError(f"--band is {band!r}. Give two frequencies in Hz, as in 300-3400.")
+    return {
+        "sample_rate": sample_rate,
+        "low_frequency": edges and float(edges[1]),
+        "high_frequency": edges and float(edges[2]),
+        "frame_length": None if frame_length is None else frame_length / 1000,
+        "frame_shift": None if frame_shift is None else frame_shift / 1000,
+    }
+
+
+def check_report(report: Path | None) -> None:
+    """Refuse, before any work is done, a page that cannot be written or would replace data."""
+    from latens.formats.output import check_writable
+
+    if report is None:
+        return
+    check_writable(report)
+    if report.is_file() and report.suffix.lower() not in (".html", ".htm"):
+        raise FileError(report, "is not an HTML page, so it is left alone. Choose another name.")

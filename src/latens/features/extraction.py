@@ -1,0 +1,109 @@
+"""From waveforms to feature frames."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from latens.core.arrays import Floats, Ints
+from latens.core.ragged import Ragged
+from latens.features import prediction
+from latens.features.deltas import with_derivatives
+from latens.features.filterbank import cosine_basis, filter_outputs
+from latens.features.framing import Framing, place_frames
+from latens.features.normalisation import normalise_autocorrelations, normalise_filter_outputs
+from latens.features.settings import FeatureSettings
+
+# HTK's figures for normalised energy.
+_ENERGY_RANGE = 5 * np.log(10)
+_ENERGY_SCALE = 0.1
+
+# Far below one 16-bit step. HTK gives digital silence a log energy of -1e10 instead.
+_LOWEST_ENERGY = 1e-6
+
+
+class Analysis(NamedTuple):
+    """The features of some waveforms.
+
+    Attributes
+    ----------
+    frames : Ragged of (time, features) float32
+    loudness : Ragged of (time,)
+        On a logarithmic scale, for telling a sound from its background whatever the kind.
+    """
+
+    frames: Ragged
+    loudness: Ragged
+
+
+class _Statics(NamedTuple):
+    columns: Floats  # (frames, columns), with the zeroth cepstrum but without the energy
+    loudness: Floats
+
+
+def analyse(waveforms: Ragged, settings: FeatureSettings) -> Analysis:
+    """Analyse waveforms in [-1, 1] that are at the settings' rate. None may be empty."""
+    kind = settings.parsed_kind
+    framing = place_frames(waveforms, settings)
+    energies = np.empty(len(framing.starts))
+    base = _from_filters if kind.has_filters else _from_autocorrelations
+    columns, loudness = base(framing, settings, energies)
+    statics = Ragged(columns, framing.offsets)
+    if "Z" in kind:
+        statics = _without_means(statics)
+    if "E" in kind:
+        energy = _log_energy(statics.with_values(energies), settings)
+        statics = statics.with_values(np.column_stack([statics.values, energy]))
+    windows = [settings.delta_window, settings.acceleration_window][: ("D" in kind) + ("A" in kind)]
+    return Analysis(with_derivatives(statics, windows), statics.with_values(loudness))
+
+
+def _from_filters(framing: Framing, settings: FeatureSettings, energies: Floats) -> _Statics:
+    kind = settings.parsed_kind
+    outputs = filter_outputs(framing, settings, energies)
+    if settings.normalisation == "none":
+        np.maximum(outputs, 1, out=outputs)
+    else:
+        outputs = normalise_filter_outputs(Ragged(outputs, framing.offsets), settings)
+    logs = np.log(outputs)
+    loudness = logs @ np.full(settings.n_filters, 1 / settings.n_filters, np.float32)
+    if kind.base == "FBANK":
+        return _Statics(logs, loudness)
+    orders = np.array([*range(1, settings.n_cepstra + 1), *[0] * ("0" in kind)])
+    if kind.base == "MFCC":
+        transform = cosine_basis(settings.n_filters, orders) * _lifter(orders, settings)
+        return _Statics(logs @ transform.astype(np.float32), loudness)
+    predictor, error = prediction.levinson(prediction.auditory_autocorrelations(outputs, settings))
+    cepstra = prediction.predictor_cepstra(predictor, settings.n_cepstra)
+    columns = np.column_stack([cepstra, np.log(error)])[:, : len(orders)]
+    return _Statics(columns * _lifter(orders, settings), loudness)
+
+
+def _from_autocorrelations(
+    framing: Framing, settings: FeatureSettings, energies: Floats
+) -> _Statics:
+    correlations = prediction.autocorrelations(framing, settings, energies)
+    if settings.normalisation != "none":
+        correlations = normalise_autocorrelations(Ragged(correlations, framing.offsets), settings)
+    columns, _ = prediction.levinson(correlations)
+    if settings.parsed_kind.base == "LPCEPSTRA":
+        columns = prediction.predictor_cepstra(columns, settings.n_cepstra)
+        columns *= _lifter(np.arange(1, settings.n_cepstra + 1), settings)
+    return _Statics(columns, np.log1p(correlations[:, 0]))
+
+
+def _lifter(orders: Ints, settings: FeatureSettings) -> Floats:
+    return 1 + settings.lifter / 2 * np.sin(np.pi * orders / max(settings.lifter, 1))
+
+
+def _without_means(statics: Ragged) -> Ragged:
+    totals = np.add.reduceat(statics.values, statics.offsets[:-1], dtype=np.float64)
+    means = (totals / statics.lengths[:, None]).astype(np.float32)
+    return statics.with_values(statics.values - np.repeat(means, statics.lengths, axis=0))
+
+
+def _log_energy(energies: Ragged, settings: FeatureSettings) -> Floats:
+    logs = np.log(np.maximum(energies.values, _LOWEST_ENERGY))
+    if not settings.normalise_energy:
+        return logs
+    peaks = np.repeat(np.maximum.reduceat(logs, energies.offsets[:-1]), energies.lengths)
+    return 1 - _ENERGY_SCALE * np.minimum(peaks - logs, _ENERGY_RANGE)

@@ -1,0 +1,62 @@
+"""Take the recording level and part of the microphone's colour out of a spectrum.
+
+Removing the whole cepstral mean would remove much of a short word too, and would depend on how
+much silence surrounds it. The peak and the power-weighted tilt depend on neither.
+"""
+
+import numpy as np
+
+from latens.core.arrays import Floats
+from latens.core.ragged import Ragged
+from latens.features.filterbank import cosine_basis
+from latens.features.settings import FeatureSettings
+
+_TILT_ORDERS = np.array([1, 2])
+_TILT_SHARE = 0.5
+
+# The causal form waits this long, so that a word's onset is measured against its vowel.
+LOOK_AHEAD_FRAMES = 25
+
+# Keeps digital silence at the floor.
+_LOWEST_PEAK = 1e-12
+
+
+def normalise_filter_outputs(outputs: Ragged, settings: FeatureSettings) -> Floats:
+    """Scale (frames, filters) outputs so that the masking floor, which is added, is 1."""
+    exponent = 2 if settings.filters_power else 1
+    span = 10 ** (settings.dynamic_range * exponent / 20)
+    totals = _gather(np.add, outputs, settings) + _LOWEST_PEAK
+    spectrum = np.log(totals / totals.mean(axis=1, keepdims=True) + 1 / span)
+    basis = cosine_basis(settings.n_filters, _TILT_ORDERS).astype(np.float32)
+    values = outputs.values * _spread(np.exp(-_TILT_SHARE * spectrum @ basis @ basis.T), outputs)
+    gains = _gains(outputs.with_values(values.mean(axis=1)), span, settings)
+    return values * gains[:, None] + 1
+
+
+def normalise_autocorrelations(correlations: Ragged, settings: FeatureSettings) -> Floats:
+    """Scale (frames, lags) autocorrelations so that the masking white noise has power 1."""
+    powers = correlations.with_values(correlations.values[:, 0])
+    gains = _gains(powers, 10 ** (settings.dynamic_range / 10), settings)
+    scaled = correlations.values * gains[:, None]
+    scaled[:, 0] += 1
+    return scaled
+
+
+def _gains(levels: Ragged, span: float, settings: FeatureSettings) -> Floats:
+    return _spread(span / (_gather(np.maximum, levels, settings) + _LOWEST_PEAK), levels)
+
+
+def _gather(operation: np.ufunc, sequences: Ragged, settings: FeatureSettings) -> Floats:
+    """Reduce each sequence to one row or, if causal, to a row for every frame."""
+    if settings.normalisation == "recording":
+        return operation.reduceat(sequences.values, sequences.offsets[:-1])
+    rows = []
+    for sequence in sequences:
+        heard = np.minimum(np.arange(len(sequence)) + LOOK_AHEAD_FRAMES, len(sequence) - 1)
+        rows.append(operation.accumulate(sequence)[heard])
+    return np.concatenate(rows)
+
+
+def _spread(rows: Floats, sequences: Ragged) -> Floats:
+    """A row for every frame, from the result of `_gather`."""
+    return np.repeat(rows, sequences.lengths, axis=0) if len(rows) == len(sequences) else rows

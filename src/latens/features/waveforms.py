@@ -1,0 +1,54 @@
+"""Check a user's waveform, and change its rate."""
+
+from typing import Any
+
+import numpy as np
+import soxr
+
+from latens.core.arrays import Floats
+from latens.core.errors import InputError
+
+# Floats this large are integer samples that were never scaled. Their squares would overflow.
+MAX_AMPLITUDE = 1e6
+
+
+def as_waveform(samples: Any) -> Floats:
+    """A (samples,) float32 array in [-1, 1]. 8-, 16- and 32-bit integers are scaled to that."""
+    waveform = as_samples(samples)
+    check_amplitude(waveform)
+    return waveform
+
+
+def as_samples(samples: Any) -> Floats:
+    """`as_waveform` without the pass over the values."""
+    try:
+        array = np.asarray(samples)
+    except ValueError:
+        array = np.asarray(None)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1 or array.dtype.kind not in "fiu" or len(array) == 0:
+        raise InputError(
+            f"A waveform is a 1-D array of at least one number, not {array.dtype} of shape "
+            f"{array.shape}. Give one channel of one recording, as read_audio does."
+        )
+    if array.dtype.kind == "f" or array.itemsize == 8:
+        return array.astype(np.float32, copy=False)
+    half_range = np.float32(2 ** (8 * array.itemsize - 1))
+    return array.astype(np.float32) / half_range - np.float32(array.dtype.kind == "u")
+
+
+def check_amplitude(samples: Floats) -> None:
+    """Refuse NaN, infinity and values that cannot be audio."""
+    if not -MAX_AMPLITUDE <= samples.min() <= samples.max() <= MAX_AMPLITUDE:
+        raise InputError(
+            f"A waveform holds NaN, or values beyond ±{MAX_AMPLITUDE:g}. Scale it to [-1, 1]."
+        )
+
+
+def resample(samples: Floats, rate: int, target_rate: int) -> Floats:
+    """A (samples,) float32 waveform at another rate. At least one sample is left."""
+    if rate == target_rate:
+        return samples
+    resampled = soxr.resample(samples, rate, target_rate)
+    return resampled if len(resampled) else samples[:1]

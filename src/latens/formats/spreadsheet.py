@@ -1,0 +1,38 @@
+"""Write results as CSV that a spreadsheet shows as it is."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from latens.core.errors import FileError
+from latens.formats.output import atomic_write, check_writable
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_spreadsheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write the rows. Text that would be run as a formula gets an apostrophe before it."""
+    atomic_write(path, _as_csv([header, *([_inert(cell) for cell in row] for row in rows)]))
+
+
+def check_spreadsheet(path: Path, header: Sequence[str]) -> None:
+    """Refuse a path that cannot be written, or that holds anything but earlier results."""
+    check_writable(path)
+    if path.is_file():
+        first_line = _as_csv([header])
+        with path.open("rb") as file:
+            if file.read(len(first_line)) not in (first_line, b""):
+                raise FileError(path, "holds other data, so it is left alone. Choose another name.")
+
+
+def _as_csv(rows: Iterable[Sequence[object]]) -> bytes:
+    text = io.StringIO()
+    # Unquoted text would be cut at semicolons where those are the separator.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return text.getvalue().encode("utf-8-sig", "backslashreplace")  # Excel needs the mark.
+
+
+def _inert(cell: object) -> object:
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell

@@ -1,0 +1,78 @@
+"""The page for an evaluation. Its figures are HTML, so labels in any script stay text."""
+
+import math
+from collections import Counter
+from itertools import pairwise
+from os import PathLike
+from typing import NamedTuple
+
+import jinja2
+
+from latens.formats.output import atomic_write
+from latens.speech.evaluation import Evaluation
+
+# Past these, a matrix or a list stops being readable. The page says what it leaves out.
+_MATRIX_WORDS = 30
+_ROWS = 100
+_CONFIDENCE_EDGES = (0.0, 0.5, 0.7, 0.9, 0.99, 1.0)
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("latens.reports"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["percent"] = lambda fraction: f"{fraction:.2%}"
+
+
+class _Chart(NamedTuple):
+    """Error rates with their intervals, on an axis from 0 to `limit`."""
+
+    title: str
+    rows: list[tuple[str, Evaluation]]
+    limit: float
+
+
+def write_report(
+    evaluation: Evaluation, path: str | PathLike[str], *, title: str = "Evaluation"
+) -> None:
+    """Write one self-contained HTML page, with no script and nothing to fetch."""
+    charts = [
+        _chart("Error rate by speaker", _worst_first(evaluation.by_speaker)),
+        _chart("Error rate by word", _worst_first(evaluation.by_word)),
+        _chart("Error rate by confidence", _by_confidence(evaluation)),
+    ]
+    said = sorted(word for word, _ in _worst_first(evaluation.by_word)[:_MATRIX_WORDS])
+    counts = Counter((one.text, result.text) for one, result in evaluation.trials)
+    others = {heard for word, heard in counts if word in said} - set(said)
+    page = _TEMPLATES.get_template("evaluation.html").render(
+        title=title,
+        evaluation=evaluation,
+        charts=[chart for chart in charts if chart.rows],
+        said=said,
+        heard=said + sorted(others),
+        counts=counts,
+        by_word=evaluation.by_word,
+        most_rows=_ROWS,
+    )
+    atomic_write(path, page.encode(errors="backslashreplace"))
+
+
+def _worst_first(parts: dict[str, Evaluation]) -> list[tuple[str, Evaluation]]:
+    return sorted(parts.items(), key=lambda item: -item[1].wer)
+
+
+def _by_confidence(evaluation: Evaluation) -> list[tuple[str, Evaluation]]:
+    rows = []
+    for low, high in pairwise(_CONFIDENCE_EDGES):
+        top = math.inf if high == 1 else high
+        if trials := tuple(t for t in evaluation.trials if low <= t.recognition.confidence < top):
+            rows.append((f"{low:g} to {high:g}", Evaluation(trials)))
+    return rows
+
+
+def _chart(title: str, rows: list[tuple[str, Evaluation]]) -> _Chart:
+    highest = max((part.interval[1] for _, part in rows), default=1.0)
+    limit = next(step for step in (0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0) if step >= highest)
+    return _Chart(title, rows, limit)

@@ -1,0 +1,52 @@
+"""Word models to start training from, cut evenly out of the takes."""
+
+import numpy as np
+
+from latens.core.arrays import Floats
+from latens.core.ragged import Ragged
+from latens.models.gaussian.diagonal import DiagonalGaussians
+from latens.models.gaussian.mixtures import Mixtures
+from latens.speech.takes import Take
+from latens.speech.word_models import WordLayout, WordModels
+
+_FRAMES_PER_STATE = 1.8
+_FEWEST_STATES, _MOST_STATES = 3, 20
+
+_MOVES = (0.68, 0.3, 0.02)
+
+# Each take gives every state this many frames, so that short sounds reach all the states.
+_FRAMES_SAMPLED = 3
+
+# A word with one short take shows no variance within its states.
+_LOWEST_SHARE_OF_VARIANCE = 1e-2
+
+
+def count_states(takes: list[Take]) -> int:
+    """How many states suit a word, going by how long it lasts."""
+    length = np.median([take.sound.stop - take.sound.start for take in takes])
+    return int(np.clip(round(length / _FRAMES_PER_STATE), _FEWEST_STATES, _MOST_STATES))
+
+
+def first_models(takes: list[list[Take]], layout: WordLayout) -> tuple[WordModels, Floats]:
+    """Single Gaussians from each word's takes, and the (features,) variance that they share."""
+    background = [
+        part
+        for own in takes
+        for take in own
+        for part in (take.frames[: max(take.sound.start, 1)], take.frames[take.sound.stop :])
+    ]
+    means, variances = [np.concatenate(background).mean(axis=0, dtype=np.float64)], []
+    for own, size in zip(takes, layout.sizes, strict=True):
+        sounds = Ragged.of([take.frames[take.sound] for take in own])
+        positions = (np.arange(_FRAMES_SAMPLED * size) + 0.5) / (_FRAMES_SAMPLED * size)
+        rows = sounds.offsets[:-1, None] + (sounds.lengths[:, None] * positions).astype(int)
+        by_state = sounds.values[rows].reshape(len(own), size, _FRAMES_SAMPLED, -1)
+        means.extend(by_state.mean(axis=(0, 2), dtype=np.float64))
+        variances.extend(by_state.var(axis=(0, 2), dtype=np.float64))
+    spread = np.mean(variances, axis=0) + _LOWEST_SHARE_OF_VARIANCE * np.var(means, axis=0)
+    spread[spread == 0] = 1  # A constant feature favours no word, whatever its variance.
+
+    n_states = layout.n_states
+    gaussians = DiagonalGaussians(np.array(means), np.tile(spread, (n_states, 1)))
+    emissions = Mixtures(gaussians, np.ones(n_states), np.arange(n_states + 1))
+    return WordModels(layout, np.tile(_MOVES, (n_states, 1)), emissions), spread

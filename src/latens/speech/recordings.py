@@ -1,0 +1,150 @@
+"""Read a corpus's audio in parallel batches, and choose a front end that suits it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from latens.core.arrays import Floats
+from latens.core.errors import BadFilesError, FileError, InputError
+from latens.core.executor import Executor
+from latens.core.ragged import Ragged
+from latens.core.shards import LazyShard
+from latens.features.presets import Preset, choose_settings, survey_sample
+from latens.features.settings import FeatureSettings, check_sample_rate
+from latens.features.waveforms import MAX_AMPLITUDE, resample
+from latens.formats.audio import Audio
+from latens.formats.corpus import Utterance
+
+Result = TypeVar("Result")
+
+# Says what is wrong with a waveform, if anything.
+Complain: TypeAlias = Callable[[Floats], str | None]
+
+# A shard's audio is handed on in batches of about this many samples, to bound the memory.
+_SHARD_RECORDINGS = 64
+_BATCH_SAMPLES = 2**21
+
+# The corpus takes the lowest rate that this share of it has: upsampling adds no sound.
+_RATE_SHARE = 0.1
+
+
+class Batch(NamedTuple):
+    """Some recordings at one rate.
+
+    Attributes
+    ----------
+    indices : list of int
+        Their places in the corpus.
+    waveforms : Ragged of (samples,) float32
+    original_rates : list of int
+    """
+
+    indices: list[int]
+    waveforms: Ragged
+    original_rates: list[int]
+
+
+class _Rejected(NamedTuple):
+    place: int
+    problem: FileError
+
+
+def map_recordings(
+    function: Callable[[Batch], Sequence[Result]],
+    utterances: Sequence[Utterance],
+    sample_rate: int,
+    executor: Executor,
+    on_done: Callable[[int], None],
+    complain: Complain = lambda waveform: None,
+) -> list[Result | FileError]:
+    """Each utterance's result, or the reason why it cannot be used.
+
+    `function` gives one result for each recording of a batch, and `on_done` hears the count so far.
+    """
+    places = range(len(utterances))
+    shards = (
+        LazyShard(partial(_read_batches, utterances, span, sample_rate, complain))
+        for span in (places[i : i + _SHARD_RECORDINGS] for i in places[::_SHARD_RECORDINGS])
+    )
+    results: list[Result | FileError] = []
+    on_done(0)
+    for part in executor.map(partial(_apply, function), shards):
+        results += part
+        on_done(len(results))
+    return results
+
+
+def require_all(results: Sequence[Result | FileError]) -> list[Result]:
+    """The results, unless any is a problem: then all the problems are raised together."""
+    if problems := [result for result in results if isinstance(result, FileError)]:
+        raise BadFilesError(problems)
+    return [result for result in results if not isinstance(result, FileError)]
+
+
+def survey_corpus(
+    utterances: Sequence[Utterance], preset: Preset, /, **given: Any
+) -> tuple[FeatureSettings, int]:
+    """The front end for a corpus, keeping `given` settings, and about how many frames it has."""
+    if not utterances:
+        raise InputError("There are no recordings. Give at least one.")
+    sample = _readable(survey_sample(utterances)) or survey_sample(_readable(utterances))
+    if not sample:
+        require_all([_read(utterance) for utterance in utterances])
+    rate = given.pop("sample_rate", None)
+    if rate is None:
+        rate = sorted(audio.sample_rate for audio in sample)[int(_RATE_SHARE * len(sample))]
+    check_sample_rate(rate)
+    waveforms = [resample(audio.samples, audio.sample_rate, rate) for audio in sample]
+    settings = choose_settings(waveforms, rate, preset, **given)
+    n_samples = sum(map(len, waveforms)) * len(utterances) // len(waveforms)
+    return settings, n_samples // settings.shift_samples + 1
+
+
+def _readable(utterances: Sequence[Utterance]) -> list[Audio]:
+    return [audio for audio in map(_read, utterances) if isinstance(audio, Audio)]
+
+
+def _read(utterance: Utterance) -> Audio | FileError:
+    try:
+        audio = utterance.read()
+    except FileError as problem:
+        return problem
+    peak = np.abs(audio.samples).max()
+    # Some programs write 32-bit integer values into a floating-point file.
+    return audio if peak <= MAX_AMPLITUDE else Audio(audio.samples / peak, audio.sample_rate)
+
+
+def _read_batches(
+    utterances: Sequence[Utterance], indices: range, sample_rate: int, complain: Complain
+) -> Iterator[Batch | _Rejected]:
+    held: list[tuple[int, Floats, int]] = []
+    n_samples = 0
+    for index in indices:
+        audio = _read(utterances[index])
+        if isinstance(audio, FileError):
+            yield _Rejected(index, audio)
+        else:
+            waveform = resample(audio.samples, audio.sample_rate, sample_rate)
+            if complaint := complain(waveform):
+                yield _Rejected(index, FileError(utterances[index].path, complaint))
+            else:
+                held.append((index, waveform, audio.sample_rate))
+                n_samples += len(waveform)
+        if held and (n_samples >= _BATCH_SAMPLES or index == indices[-1]):
+            places, waveforms, rates = zip(*held, strict=True)
+            yield Batch(list(places), Ragged.of(waveforms), list(rates))
+            held, n_samples = [], 0
+
+
+def _apply(
+    function: Callable[[Batch], Sequence[Result]], items: Iterator[Batch | _Rejected]
+) -> list[Result | FileError]:
+    results: dict[int, Result | FileError] = {}
+    for item in items:
+        if isinstance(item, Batch):
+            results.update(zip(item.indices, function(item), strict=True))
+        else:
+            results[item.place] = item.problem
+    return [results[index] for index in sorted(results)]

@@ -1,0 +1,108 @@
+"""Training recordings as features, with their perturbed copies."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from latens.core.arrays import Floats
+from latens.core.executor import Executor
+from latens.core.progress import Progress
+from latens.features.extraction import analyse
+from latens.features.perturbation import perturb
+from latens.features.settings import FeatureSettings
+from latens.formats.corpus import Utterance
+from latens.speech.recordings import Batch, map_recordings, require_all
+
+# One word is searched for in at most this many frames: over 16 minutes at the pace of speech.
+MAX_FRAMES = 100_000
+
+_COPIED_FRAMES = 150_000
+_MOST_COPIES = 4
+_AMPLE_FRAMES = 2_000_000
+
+# A frame belongs to the sound if it rises this far from the quietest to the loudest.
+_SOUND_THRESHOLD = 0.45
+
+
+class Take(NamedTuple):
+    """One recording of a word.
+
+    Attributes
+    ----------
+    frames : (time, features)
+    sound : slice
+        A first guess at which frames are the word.
+    copies : list of (time, features)
+        The frames of its perturbed copies.
+    seconds : float
+    """
+
+    frames: Floats
+    sound: slice
+    copies: list[Floats]
+    seconds: float
+
+
+def read_takes(
+    utterances: Sequence[Utterance],
+    settings: FeatureSettings,
+    n_copies: int,
+    seed: int,
+    executor: Executor,
+    progress: Progress,
+) -> list[Take]:
+    """Read and analyse every utterance, or raise `BadFilesError` with all that cannot be used."""
+
+    def analyse_batch(batch: Batch) -> list[Take]:
+        rng = np.random.default_rng([seed, batch.indices[0]])
+        frames, loudness = analyse(batch.waveforms, settings)
+        copies = [
+            analyse(perturb(batch.waveforms, settings, rng), settings).frames
+            for _ in range(n_copies)
+        ]
+        durations = (batch.waveforms.lengths / settings.sample_rate).tolist()
+        return [
+            Take(own, _find_sound(levels), others, seconds)
+            for own, levels, seconds, *others in zip(
+                frames, loudness, durations, *copies, strict=True
+            )
+        ]
+
+    def complain(waveform: Floats) -> str | None:
+        if is_silent(waveform):
+            return "holds only digital silence. Record it again."
+        return too_long(waveform, settings)
+
+    def on_done(count: int) -> None:
+        progress("Reading", count, len(utterances))
+
+    rate = settings.sample_rate
+    return require_all(map_recordings(analyse_batch, utterances, rate, executor, on_done, complain))
+
+
+def count_copies(n_frames: int) -> int:
+    """How many perturbed copies to make of each recording: the less data, the more."""
+    return min(round(_COPIED_FRAMES / n_frames) or int(n_frames < _AMPLE_FRAMES), _MOST_COPIES)
+
+
+def too_long(waveform: Floats, settings: FeatureSettings) -> str | None:
+    """The complaint about a waveform that is past the limit for one word, if it is."""
+    limit = MAX_FRAMES * settings.shift_samples
+    if len(waveform) <= limit:
+        return None
+    return (
+        f"lasts {len(waveform) / settings.sample_rate:.0f} s, and the limit for one word is "
+        f"{limit / settings.sample_rate:.0f} s. Cut it, or list its words with start and end times."
+    )
+
+
+def is_silent(waveform: Floats) -> bool:
+    """Whether every sample is the same."""
+    return bool(waveform.min() == waveform.max())
+
+
+def _find_sound(loudness: Floats) -> slice:
+    lowest = loudness.min()
+    loud = np.flatnonzero(loudness >= lowest + _SOUND_THRESHOLD * (loudness.max() - lowest))
+    return slice(int(loud[0]), int(loud[-1]) + 1)

@@ -1,0 +1,64 @@
+"""An error rate for someone who has no test set."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from latens.core.arrays import Ints
+from latens.core.errors import InputError
+from latens.core.progress import Progress, no_progress
+from latens.core.splits import folds_by_group, folds_by_label
+from latens.formats.corpus import Utterance
+from latens.speech.evaluation import Evaluation, Trial
+from latens.speech.labels import Corpus, labelled
+from latens.speech.recognizer import Recognizer
+
+_MOST_SPEAKER_FOLDS = 10
+_RANDOM_FOLDS = 5
+
+
+def cross_validate(
+    corpus: Corpus,
+    *,
+    n_jobs: int | None = None,
+    random_state: int = 0,
+    progress: Progress = no_progress,
+    **settings: Any,
+) -> Evaluation:
+    """Recognise every recording with a model that was trained without it.
+
+    Whole speakers are held out if every word has at least two, and otherwise recordings at
+    random. The result's `method` says which. `settings` are those of `Recognizer.train`.
+    """
+    utterances = labelled(corpus)
+    folds, method = _assign_folds(utterances, random_state)
+    n_folds = int(folds.max()) + 1
+    trials: dict[int, Trial] = {}
+    for fold in range(n_folds):
+        progress("Validating", fold, n_folds)
+        kept = [utterances[index] for index in np.flatnonzero(folds != fold)]
+        held_out = np.flatnonzero(folds == fold).tolist()
+        recognizer = Recognizer.train(kept, n_jobs=n_jobs, random_state=random_state, **settings)
+        result = recognizer.evaluate([utterances[index] for index in held_out], n_jobs=n_jobs)
+        trials.update(zip(held_out, result.trials, strict=True))
+    progress("Validating", n_folds, n_folds)
+    return Evaluation(tuple(trials[index] for index in range(len(utterances))), method)
+
+
+def _assign_folds(utterances: Sequence[Utterance], seed: int) -> tuple[Ints, str]:
+    speakers = [utterance.speaker or "" for utterance in utterances]
+    speakers_of = defaultdict(list)
+    for utterance, speaker in zip(utterances, speakers, strict=True):
+        speakers_of[utterance.text].append(speaker)
+    if sum(len(own) > 1 for own in speakers_of.values()) < 2:
+        raise InputError("Validation needs two recordings each of two words. Record more takes.")
+    if all(speakers) and all(len(set(own)) > 1 for own in speakers_of.values() if len(own) > 1):
+        n_folds = min(len(set(speakers)), _MOST_SPEAKER_FOLDS)
+        method = f"Cross-validated in {n_folds} folds by speaker: the figure for new voices"
+        return folds_by_group(speakers, n_folds), method
+    n_folds = min(len(utterances), _RANDOM_FOLDS)
+    texts = [str(utterance.text) for utterance in utterances]
+    method = f"Cross-validated in {n_folds} random folds: the figure for these same voices"
+    return folds_by_label(texts, n_folds, np.random.default_rng(seed)), method
