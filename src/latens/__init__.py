@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from latens.core.version import __version__ as __version__
 
 # Names are imported on first use, since scikit-learn alone takes longer than a recognition.
 _HOMES = {

@@ -16,8 +16,8 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-import latens
 from latens.core.errors import FileError
+from latens.core.version import __version__
 from latens.formats.output import atomic_write, check_writable
 
 FORMAT_VERSION = 1
@@ -60,7 +60,7 @@ def write_model(path: str | os.PathLike[str], record: ModelRecord) -> None:
         "checksum": _BLANK_CHECKSUM,
         "format_version": FORMAT_VERSION,
         "kind": record.kind,
-        "latens_version": latens.__version__,
+        "latens_version": __version__,
         "metadata": record.metadata,
     }
     # safetensors copies an array's memory as it lies, whatever the strides say.
@@ -143,7 +143,7 @@ def _parse(path: str | os.PathLike[str], data: bytes) -> ModelRecord:
         raise FileError(
             path,
             f"was written by a newer latens ({document['latens_version']}, model format "
-            f"{document['format_version']}); this is latens {latens.__version__}, which reads "
+            f"{document['format_version']}); this is latens {__version__}, which reads "
             f"formats up to {FORMAT_VERSION}. Upgrade latens.",
         )
     size = header_end + max((entry["data_offsets"][1] for entry in header.values()), default=0)

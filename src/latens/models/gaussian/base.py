@@ -1,8 +1,25 @@
 """What a mixture needs from its Gaussians, whatever their covariance."""
 
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from latens.core.arrays import Bools, Floats, Ints
+
+
+class Support(NamedTuple):
+    """Where a block's weights are not zero. The Gaussians of a state share their frames.
+
+    Attributes
+    ----------
+    offsets : (states + 1,)
+        Where each state's rows begin.
+    times : (states, time)
+        Each state's frames, as far as its count.
+    counts : (states,)
+    """
+
+    offsets: Ints
+    times: Ints
+    counts: Ints
 
 
 class Gaussians(Protocol):
@@ -32,7 +49,7 @@ class Gaussians(Protocol):
     def log_densities(self, block: Any, rows: Ints) -> Floats:
         """A new (rows, time) array."""
 
-    def moments(self, block: Any, rows: Ints, weights: Floats) -> Floats:
+    def moments(self, block: Any, rows: Ints, weights: Floats, support: Support) -> Floats:
         """Moments of the frames under (rows, time) weights."""
 
     def occupancy(self, moments: Floats) -> Floats:

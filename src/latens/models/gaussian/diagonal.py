@@ -8,13 +8,20 @@ import numpy as np
 
 from latens.core.arrays import Bools, Floats, Ints
 from latens.core.jit import kernel
+from latens.models.gaussian.base import Support
 
 # Terms that cancel in a log density may be this large before single precision loses 1e-3 nats.
 _SINGLE_PRECISION_LIMIT = 1e4
 
+# Rows of powers are padded with zeros to a multiple of the widest vector register.
+_VECTOR = 16
+
+# A plain loop beats the matrix product when states have weight on so few of the frames.
+_SPARSE_SHARE = 0.3
+
 
 class _Block(NamedTuple):
-    powers: Floats  # (time, 2 * channels + 1): x, x squared and 1, zero where x is missing
+    powers: Floats  # (time, width): x, x squared and 1, with zeros where x is missing
     missing: Floats | None  # (time, channels) of 0 and 1
 
 
@@ -25,7 +32,7 @@ class _Standardised(NamedTuple):
     scale: Floats
     expected_powers: Floats  # (gaussians, 2 * channels)
     channel_constants: Floats  # (gaussians, channels)
-    coefficients: Floats  # (gaussians, 2 * channels + 1)
+    coefficients: Floats  # (gaussians, width)
     allows_single_precision: bool
 
 
@@ -54,18 +61,22 @@ class DiagonalGaussians:
     @cached_property
     def _standardised(self) -> _Standardised:
         centre = self.means.mean(axis=0)
-        scale = np.sqrt(self.variances.mean(axis=0) + self.means.var(axis=0))
+        scale = np.sqrt((self.variances + (self.means - centre) ** 2).mean(axis=0))
         means, variances = (self.means - centre) / scale, self.variances / scale**2
         constants = -0.5 * (np.log(2 * np.pi * self.variances) + means**2 / variances)
         linear, quadratic = means / variances, -0.5 / variances
         sharpness = (np.abs(linear) - quadratic + means * linear).sum(axis=1).max()
+        in_range = (np.abs(centre) < 100 * scale) & (np.abs(np.log10(scale)) < 30)
+        width = 2 * len(centre) + 1
+        coefficients = np.zeros((len(means), width + (-width % _VECTOR if width > _VECTOR else 0)))
+        coefficients[:, :width] = np.column_stack([linear, quadratic, constants.sum(axis=1)])
         return _Standardised(
             centre,
             scale,
             expected_powers=np.hstack([means, means**2 + variances]),
             channel_constants=constants,
-            coefficients=np.column_stack([linear, quadratic, constants.sum(axis=1)]),
-            allows_single_precision=bool(sharpness < _SINGLE_PRECISION_LIMIT),
+            coefficients=coefficients,
+            allows_single_precision=bool(sharpness < _SINGLE_PRECISION_LIMIT and in_range.all()),
         )
 
     def prepare(self, frames: Floats) -> _Block:
@@ -74,9 +85,13 @@ class DiagonalGaussians:
         single = frames.dtype == np.float32 and bank.allows_single_precision
         dtype: type[np.floating[Any]] = np.float32 if single else np.float64
         frames = np.require(frames, dtype, ["C", "W"])
-        powers = np.empty((len(frames), 2 * frames.shape[1] + 1), dtype)
-        gaps = _fill_powers(frames, bank.centre, 1 / bank.scale, powers)
-        return _Block(powers, np.isnan(frames).astype(dtype) if gaps else None)
+        powers = np.empty((len(frames), bank.coefficients.shape[1]), dtype)
+        if not _fill_powers(
+            frames, bank.centre.astype(dtype), (1 / bank.scale).astype(dtype), powers
+        ):
+            return _Block(powers, None)
+        powers[np.isnan(powers)] = 0
+        return _Block(powers, np.isnan(frames).astype(dtype))
 
     def log_densities(self, block: _Block, rows: Ints) -> Floats:
         """A new (rows, time) array."""
@@ -86,9 +101,14 @@ class DiagonalGaussians:
             densities -= bank.channel_constants[rows].astype(densities.dtype) @ block.missing.T
         return densities
 
-    def moments(self, block: _Block, rows: Ints, weights: Floats) -> Floats:
+    def moments(self, block: _Block, rows: Ints, weights: Floats, support: Support) -> Floats:
         """Weighted sums of the powers, (rows, 2 * channels + 1)."""
-        sums = (weights @ block.powers).astype(np.float64)
+        if support.counts.sum() < _SPARSE_SHARE * support.times.size:
+            sums = np.zeros((len(rows), block.powers.shape[1]), block.powers.dtype)
+            _add_supported(weights, block.powers, *support, sums)
+        else:
+            sums = weights @ block.powers
+        sums = sums[:, : 2 * self.means.shape[1] + 1].astype(np.float64)
         if block.missing is not None:
             absent = np.tile(weights @ block.missing, 2)
             sums[:, :-1] += absent * self._standardised.expected_powers[rows]
@@ -101,7 +121,8 @@ class DiagonalGaussians:
     def updated(self, moments: Floats, seen: Bools, floor: Floats) -> tuple[Self, int]:
         """Re-estimate the Gaussians marked `seen`, and count the variances held at `floor`."""
         bank = self._standardised
-        first, second = np.hsplit(moments[seen, :-1] / moments[seen, -1:], 2)
+        averages, channels = moments[seen] / moments[seen, -1:], len(floor)
+        first, second = averages[:, :channels], averages[:, channels:-1]
         spread = (second - first**2) * bank.scale**2
         means, variances = self.means.copy(), self.variances.copy()
         means[seen] = bank.centre + first * bank.scale
@@ -117,15 +138,44 @@ class DiagonalGaussians:
 @kernel
 def _fill_powers(frames: Floats, centre: Floats, inverse_scale: Floats, powers: Floats) -> bool:
     """Overwrite `powers`, and say whether any cell is missing."""
-    channels = frames.shape[1]
+    channels, width = np.uint64(frames.shape[1]), np.uint64(powers.shape[1])
     gaps = False
     for t in range(len(frames)):
         for c in range(channels):
             value = (frames[t, c] - centre[c]) * inverse_scale[c]
-            missing = np.isnan(value)
-            gaps |= missing
-            value = 0.0 if missing else value
+            gaps |= np.isnan(value)
             powers[t, c] = value
             powers[t, channels + c] = value * value
-        powers[t, 2 * channels] = 1
+        for c in range(channels + channels, width):
+            powers[t, c] = c == channels + channels
     return gaps
+
+
+@kernel
+def _add_supported(
+    weights: Floats, powers: Floats, offsets: Ints, times: Ints, counts: Ints, sums: Floats
+) -> None:
+    """Add weights @ powers to `sums`, four frames at a time so that it is seldom stored."""
+    for state in range(len(counts)):
+        whole = counts[state] - counts[state] % 4
+        for k in range(0, whole, 4):
+            t0, t1, t2, t3 = (
+                times[state, k],
+                times[state, k + 1],
+                times[state, k + 2],
+                times[state, k + 3],
+            )
+            for row in range(offsets[state], offsets[state + 1]):
+                w0, w1, w2, w3 = (
+                    weights[row, t0],
+                    weights[row, t1],
+                    weights[row, t2],
+                    weights[row, t3],
+                )
+                for c in range(powers.shape[1]):
+                    pair = w0 * powers[t0, c] + w1 * powers[t1, c]
+                    sums[row, c] += pair + w2 * powers[t2, c] + w3 * powers[t3, c]
+        for k in range(whole, counts[state]):
+            for row in range(offsets[state], offsets[state + 1]):
+                for c in range(powers.shape[1]):
+                    sums[row, c] += weights[row, times[state, k]] * powers[times[state, k], c]

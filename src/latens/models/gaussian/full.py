@@ -8,6 +8,7 @@ import numpy as np
 
 from latens.core.arrays import Bools, Floats, Ints
 from latens.core.jit import kernel
+from latens.models.gaussian.base import Support
 
 # Gaussians are taken a few at a time, so that this many cells of work stay in the cache.
 _BATCH_CELLS = 32768
@@ -80,7 +81,7 @@ class FullGaussians:
                 densities[batch, times] = _log_densities(white, log_constants[rows[batch]])
         return densities
 
-    def moments(self, block: list[_Group], rows: Ints, weights: Floats) -> Floats:
+    def moments(self, block: list[_Group], rows: Ints, weights: Floats, support: Support) -> Floats:
         """Weighted sums of outer products of [x - mean, 1], (rows, channels + 1, channels + 1)."""
         size = self.means.shape[1] + 1
         total = np.zeros((len(rows), size, size))

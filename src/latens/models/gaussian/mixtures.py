@@ -9,14 +9,16 @@ import numpy as np
 from latens.core.arrays import Floats, Ints
 from latens.core.jit import kernel
 from latens.core.ragged import offsets_of
-from latens.models.gaussian.base import Gaussians
+from latens.models.gaussian.base import Gaussians, Support
 
-# Frames are scored in blocks that stay in the processor's cache.
-BLOCK_FRAMES = 2048
+# Work is done in blocks that stay in the processor's cache: of these frames at most, and for
+# scoring, of about these frames times Gaussians.
+BLOCK_FRAMES = 4096
+_BLOCK_CELLS = 2**18
 
 # Subnormal floats slow a matrix product badly. The product of these two stays clear of them.
 _LOWEST_LOG_SHARE = -40.0
-_LOWEST_POSTERIOR = 1e-14
+_LOWEST_POSTERIOR = {np.float32: 1e-8, np.float64: 1e-14}
 
 # A share that was raised to the lowest must weigh nothing: its frame may be very far away.
 _CLAMPED_SHARE = 2 * np.exp(_LOWEST_LOG_SHARE)
@@ -103,7 +105,7 @@ class Mixtures:
     def log_likelihoods(self, frames: Floats) -> Floats:
         """The (time, states) log densities of (time, channels) frames."""
         result = np.empty((len(frames), self.n_states))
-        for times in _block_times(len(frames)):
+        for times in _block_times(len(frames), self.all_states):
             self._score_block(frames, times, self.all_states, result)
         return result
 
@@ -112,7 +114,7 @@ class Mixtures:
         result = np.empty((len(frames), len(selection.offsets) - 1))
         blocks = [
             self._score_block(frames, times, selection, result)
-            for times in _block_times(len(frames))
+            for times in _block_times(len(frames), selection)
         ]
         return Scores(result, selection, blocks)
 
@@ -138,8 +140,12 @@ class Mixtures:
         rows, offsets = scores.selection
         total: Any = 0
         for times, prepared, shares, totals in scores.blocks:
-            _weigh_shares(shares, totals, offsets, posteriors[times])
-            total = total + self.gaussians.moments(prepared, rows, shares)
+            support = Support(
+                offsets, np.empty(totals.shape, np.uint32), np.empty(len(totals), int)
+            )
+            lowest = _LOWEST_POSTERIOR[shares.dtype.type]
+            _weigh_shares(shares, totals, posteriors[times], lowest, *support)
+            total = total + self.gaussians.moments(prepared, rows, shares, support)
         return total
 
     def responsibilities(self, frames: Floats) -> Floats:
@@ -159,14 +165,16 @@ class Mixtures:
         return frames, rows
 
 
-def _block_times(length: int) -> list[slice]:
-    count = max(1, round(length / BLOCK_FRAMES))
+def _block_times(length: int, selection: Selection) -> list[slice]:
+    frames = min(max(_BLOCK_CELLS // len(selection.rows), 256), BLOCK_FRAMES)
+    count = max(1, round(length / frames))
     return [slice(i * length // count, (i + 1) * length // count) for i in range(count)]
 
 
 @kernel
 def _subtract_peaks(densities: Floats, log_weights: Floats, offsets: Ints, peaks: Floats) -> None:
     """Weigh the log densities and take each state's best out of them, into `peaks`."""
+    lowest = densities.dtype.type(_LOWEST_LOG_SHARE)
     for state in range(len(peaks)):
         peak = peaks[state]
         for t in range(len(peak)):
@@ -181,7 +189,7 @@ def _subtract_peaks(densities: Floats, log_weights: Floats, offsets: Ints, peaks
             density = densities[row]
             for t in range(len(peak)):
                 value = density[t] - peak[t]
-                density[t] = value if value > _LOWEST_LOG_SHARE else _LOWEST_LOG_SHARE
+                density[t] = value if value > lowest else lowest
 
 
 @kernel
@@ -198,14 +206,22 @@ def _sum_by_state(shares: Floats, offsets: Ints, totals: Floats) -> None:
 
 
 @kernel
-def _weigh_shares(shares: Floats, totals: Floats, offsets: Ints, posteriors: Floats) -> None:
-    """Turn `shares` into component posteriors, using `totals` as scratch space."""
+def _weigh_shares(
+    shares: Floats, totals: Floats, posteriors: Floats, lowest: float,
+    offsets: Ints, times: Ints, counts: Ints,
+) -> None:  # fmt: skip
+    """Turn `shares` into component posteriors and fill in their support. `totals` is spoilt."""
+    clamped, zero = shares.dtype.type(_CLAMPED_SHARE), shares.dtype.type(0)
     for state in range(len(totals)):
         factor = totals[state]
+        count = 0
         for t in range(len(factor)):
-            posterior = posteriors[t, state]
-            factor[t] = (posterior if posterior > _LOWEST_POSTERIOR else 0.0) / factor[t]
+            counted = posteriors[t, state] > lowest
+            factor[t] = (posteriors[t, state] if counted else 0.0) / factor[t]
+            times[state, np.uint64(count)] = t
+            count += counted
+        counts[state] = count
         for row in range(offsets[state], offsets[state + 1]):
             share = shares[row]
             for t in range(len(factor)):
-                share[t] = share[t] * factor[t] if share[t] > _CLAMPED_SHARE else 0
+                share[t] = share[t] * factor[t] if share[t] > clamped else zero

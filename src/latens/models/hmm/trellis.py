@@ -13,10 +13,12 @@ from latens.core.arrays import Floats, Ints
 from latens.core.jit import kernel
 from latens.core.ragged import Ragged
 
-# Sums over arcs are linear, which is fast. Probabilities below e^-340 count as zero in them, and
-# a sum so small that this could matter is redone with logarithms, so no path is ever lost.
-_LOWEST_LOG_TERM = -340.0
-_LOWEST_LINEAR_SUM = 1e-125
+# Sums over arcs are linear, which is fast. A fainter probability than e^-650 counts as zero in
+# them but keeps its logarithm, and a sum so small that this could matter is redone with
+# logarithms. So no path is ever lost.
+_LOWEST_LOG_TERM = -650.0
+_LOWEST_TERM = np.exp(_LOWEST_LOG_TERM)
+_LOWEST_LINEAR_SUM = 1e-260
 
 _NEGLIGIBLE_POSTERIOR = 1e-30
 
@@ -27,6 +29,7 @@ _DENSE_RUN = 12
 class _Incoming(NamedTuple):
     """Arcs by target. Unsigned indices spare the kernels a check that blocks vectorising."""
 
+    columns: Ints
     starts: Ints
     sources: Ints
     dense: Ints
@@ -57,11 +60,12 @@ class Arcs:
     @cached_property
     def _incoming(self) -> _Incoming:
         starts = np.searchsorted(self.targets, np.arange(len(self.columns) + 1))
-        counts = np.diff(starts)
+        counts = starts[1:] - starts[:-1]
         dense = counts >= _DENSE_RUN
         spans = self.sources[starts[1:][dense] - 1] - self.sources[starts[:-1][dense]] + 1
         dense[dense] = spans == counts[dense]
-        return _Incoming(*(part.astype(np.uint64) for part in (starts, self.sources, dense)))
+        parts = self.columns, starts, self.sources, dense
+        return _Incoming(*(part.astype(np.uint64) for part in parts))
 
     @cached_property
     def _weights(self) -> Floats:
@@ -76,15 +80,17 @@ class Forward:
     ----------
     log_likelihoods : (sequences,)
         Minus infinity where no path fits the sequence.
-    filtered, log_filtered : (time, nodes)
+    filtered : (time, nodes)
         Scaled so that each row's best is 1.
+    faint : (time, nodes)
+        The logarithm of each cell that `filtered` holds as zero. Other cells are undefined.
     predicted : (time, nodes)
         The row before, carried over the arcs.
     """
 
     log_likelihoods: Floats
     filtered: Floats
-    log_filtered: Floats
+    faint: Floats
     predicted: Floats
 
 
@@ -126,14 +132,18 @@ class BestPaths:
 
 def forward(arcs: Arcs, scores: Ragged) -> Forward:
     """Filter sequences of (time, columns) float64 log likelihoods. None may be empty."""
-    filtered, log_filtered, predicted = np.empty((3, len(scores.values), len(arcs.columns)))
+    filtered = np.zeros((len(scores.values), len(arcs.columns)))
+    faint, predicted = np.empty_like(filtered), np.empty_like(filtered)
     totals = np.empty(len(scores))
+    best_scores, likelihoods = np.empty(len(scores.values)), np.empty_like(scores.values)
+    _subtract_best(scores.values, best_scores, likelihoods)
+    np.exp(likelihoods, out=likelihoods)
     _forward(
-        scores.values, scores.offsets, arcs.columns, *arcs._incoming, arcs._weights,
+        scores.values, best_scores, likelihoods, scores.offsets, *arcs._incoming, arcs._weights,
         arcs.log_weights, arcs.log_initial, arcs.log_final,
-        filtered, log_filtered, predicted, totals,
+        filtered, faint, predicted, totals,
     )  # fmt: skip
-    return Forward(totals, filtered, log_filtered, predicted)
+    return Forward(totals, filtered, faint, predicted)
 
 
 def forward_backward(arcs: Arcs, scores: Ragged) -> Posteriors:
@@ -143,9 +153,9 @@ def forward_backward(arcs: Arcs, scores: Ragged) -> Posteriors:
     arc_counts = np.zeros(len(arcs.sources))
     initial_counts, final_counts = np.zeros((2, len(arcs.columns)))
     _backward(
-        scores.offsets, arcs.columns, *arcs._incoming, arcs._weights,
+        scores.offsets, *arcs._incoming, arcs._weights,
         arcs.log_weights, arcs.log_final,
-        past.filtered, past.log_filtered, past.predicted, past.log_likelihoods,
+        past.filtered, past.faint, past.predicted, past.log_likelihoods,
         columns, arc_counts, initial_counts, final_counts,
     )  # fmt: skip
     return Posteriors(past.log_likelihoods, columns, arc_counts, initial_counts, final_counts)
@@ -157,80 +167,105 @@ def viterbi(arcs: Arcs, scores: Ragged) -> BestPaths:
     nodes = np.empty(len(scores.values), dtype=np.int64)
     final_scores = np.empty((len(scores), len(arcs.columns)))
     _viterbi(
-        scores.values, scores.offsets, arcs.columns, *arcs._incoming,
+        scores.values, scores.offsets, *arcs._incoming,
         arcs.log_weights, arcs.log_initial, arcs.log_final, best, nodes, final_scores,
     )  # fmt: skip
     return BestPaths(nodes, final_scores)
 
 
 @kernel
-def _log_sum(values: Floats, t: int, sources: Ints, log_weights: Floats, a: int, b: int) -> float:
-    """The log of the sum over arcs `a` to `b` of exp(values[t, source] + log weight)."""
-    peak = -np.inf
-    for arc in range(a, b):
-        peak = max(peak, values[t, sources[arc]] + log_weights[arc])
-    if peak == -np.inf:
-        return peak
-    total = 0.0
-    for arc in range(a, b):
-        excess = values[t, sources[arc]] + log_weights[arc] - peak
-        if excess > -40.0:
-            total += np.exp(excess)
-    return peak + np.log(total)
+def _log_filtered(filtered: Floats, faint: Floats, t: int, node: int) -> float:
+    return np.log(filtered[t, node]) if filtered[t, node] > 0.0 else faint[t, node]
+
+
+@kernel
+def _log_add(first: float, second: float) -> float:
+    high, low = max(first, second), min(first, second)
+    return high + np.log(1.0 + np.exp(low - high)) if low > high - 37.0 else high
+
+
+@kernel
+def _subtract_best(scores: Floats, best_scores: Floats, relative: Floats) -> None:
+    """Overwrite the last two arguments. No relative score is low enough to slow down `exp`."""
+    for t in range(len(scores)):
+        best = -np.inf
+        for column in range(scores.shape[1]):
+            best = max(best, scores[t, column])
+        best_scores[t] = best
+        for column in range(scores.shape[1]):
+            relative[t, column] = max(scores[t, column] - best, _LOWEST_LOG_TERM - 10)
 
 
 @kernel
 def _forward(
-    scores: Floats, offsets: Ints, columns: Ints, starts: Ints, sources: Ints, dense: Ints,
+    scores: Floats, best_scores: Floats, likelihoods: Floats, offsets: Ints,
+    columns: Ints, starts: Ints, sources: Ints, dense: Ints,
     weights: Floats, log_weights: Floats, log_initial: Floats, log_final: Floats,
-    filtered: Floats, log_filtered: Floats, predicted: Floats, totals: Floats,
+    filtered: Floats, faint: Floats, predicted: Floats, totals: Floats,
 ) -> None:  # fmt: skip
-    """Overwrite the last four arguments."""
+    """Fill in the last four arguments, of which `filtered` must be all zeros."""
     nodes = len(columns)
     for sequence in range(len(totals)):
         first, last = offsets[sequence], offsets[sequence + 1] - 1
         total = 0.0
         for t in range(first, last + 1):
-            peak = -np.inf
+            peak, faint_peak = 0.0, -np.inf
             for node in range(nodes):
                 a, b = starts[node], starts[node + 1]
                 reach = 0.0
-                if t == first:
-                    value = log_initial[node]
-                else:
-                    if dense[node]:
-                        source = sources[a]
-                        for k in range(b - a):
-                            reach += weights[a + k] * filtered[t - 1, source + k]
-                    else:
-                        for arc in range(a, b):
-                            reach += weights[arc] * filtered[t - 1, sources[arc]]
-                    if reach > _LOWEST_LINEAR_SUM:
-                        value = np.log(reach)
-                    else:
-                        value = _log_sum(log_filtered, t - 1, sources, log_weights, a, b)
-                value += scores[t, columns[node]]
+                if t > first and dense[node]:
+                    source = sources[a]
+                    for k in range(b - a):
+                        reach += weights[a + k] * filtered[t - 1, source + k]
+                elif t > first:
+                    for arc in range(a, b):
+                        reach += weights[arc] * filtered[t - 1, sources[arc]]
                 predicted[t, node] = reach
-                log_filtered[t, node] = value
-                peak = max(peak, value)
-            total += peak
-            if peak == -np.inf:
-                peak = 0.0
+                likelihood = likelihoods[t, columns[node]]
+                value = reach * likelihood
+                if reach > _LOWEST_LINEAR_SUM and min(value, likelihood) > _LOWEST_TERM:
+                    filtered[t, node] = value
+                    peak = max(peak, value)
+                    continue
+                if reach > _LOWEST_LINEAR_SUM:
+                    log_reach = np.log(reach)
+                elif t == first:
+                    log_reach = log_initial[node]
+                else:
+                    log_reach = -np.inf
+                    for arc in range(a, b):
+                        term = _log_filtered(filtered, faint, t - 1, sources[arc])
+                        log_reach = _log_add(log_reach, term + log_weights[arc])
+                faint[t, node] = log_reach + scores[t, columns[node]] - best_scores[t]
+                faint_peak = max(faint_peak, faint[t, node])
+
+            log_peak = np.log(peak)
+            scale = 1.0 / peak
+            if faint_peak > log_peak:
+                log_peak, scale = faint_peak, np.exp(-faint_peak)
+            total += log_peak + best_scores[t]
+            if not total > -np.inf:
+                break
             for node in range(nodes):
-                value = log_filtered[t, node] - peak
-                log_filtered[t, node] = value
-                filtered[t, node] = np.exp(value) if value > _LOWEST_LOG_TERM else 0.0
+                if filtered[t, node] > 0.0:
+                    filtered[t, node] *= scale
+                else:
+                    faint[t, node] -= log_peak
+                    if faint[t, node] > _LOWEST_LOG_TERM:
+                        filtered[t, node] = np.exp(faint[t, node])
         ending = -np.inf
-        for node in range(nodes):
-            ending = np.logaddexp(ending, log_filtered[last, node] + log_final[node])
-        totals[sequence] = total + ending
+        if total > -np.inf:
+            for node in range(nodes):
+                term = _log_filtered(filtered, faint, last, node)
+                ending = _log_add(ending, term + log_final[node])
+        totals[sequence] = total + ending if total > -np.inf else -np.inf
 
 
 @kernel
 def _backward(
     offsets: Ints, columns: Ints, starts: Ints, sources: Ints, dense: Ints,
     weights: Floats, log_weights: Floats, log_final: Floats,
-    filtered: Floats, log_filtered: Floats, predicted: Floats, totals: Floats,
+    filtered: Floats, faint: Floats, predicted: Floats, totals: Floats,
     by_column: Floats, arc_counts: Floats, initial_counts: Floats, final_counts: Floats,
 ) -> None:  # fmt: skip
     """Add to the last four arguments.
@@ -246,9 +281,10 @@ def _backward(
         first, last = offsets[sequence], offsets[sequence + 1] - 1
         ending = -np.inf
         for node in range(nodes):
-            ending = np.logaddexp(ending, log_filtered[last, node] + log_final[node])
+            earlier[node] = _log_filtered(filtered, faint, last, node) + log_final[node]
+            ending = _log_add(ending, earlier[node])
         for node in range(nodes):
-            earlier[node] = np.exp(log_filtered[last, node] + log_final[node] - ending)
+            earlier[node] = np.exp(earlier[node] - ending)
             final_counts[node] += earlier[node]
         for t in range(last, first - 1, -1):
             for node in range(nodes):
@@ -263,10 +299,13 @@ def _backward(
                 if t == first:
                     initial_counts[node] += mass
                 elif reach <= _LOWEST_LINEAR_SUM:
-                    log_reach = _log_sum(log_filtered, t - 1, sources, log_weights, a, b)
+                    log_reach = -np.inf
                     for arc in range(a, b):
-                        log_share = log_filtered[t - 1, sources[arc]] + log_weights[arc] - log_reach
-                        flow = mass * np.exp(log_share)
+                        term = _log_filtered(filtered, faint, t - 1, sources[arc])
+                        log_reach = _log_add(log_reach, term + log_weights[arc])
+                    for arc in range(a, b):
+                        term = _log_filtered(filtered, faint, t - 1, sources[arc])
+                        flow = mass * np.exp(term + log_weights[arc] - log_reach)
                         arc_counts[arc] += flow
                         earlier[sources[arc]] += flow
                 elif dense[node]:
