@@ -1,5 +1,5 @@
 """Run the command as ``python -m latens``."""
 
-from latens.cli.main import main
+from latens.cli.main import run
 
-main()
+run()

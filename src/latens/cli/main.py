@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and the one place where errors become messages."""
 
+import gc
 import io
 import logging
 import sys
@@ -44,6 +45,16 @@ def _root(
     ] = False,
 ) -> None:
     """Train, use and measure a word recognizer. Start with `latens demo`."""
+
+
+def run() -> None:
+    """The console script."""
+    # Numba's start-up makes very many lasting objects, which the collector would keep revisiting.
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

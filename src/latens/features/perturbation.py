@@ -38,8 +38,7 @@ def perturb(waveforms: Ragged, settings: FeatureSettings, rng: np.random.Generat
     colours = _colours(position, _MICROPHONE_COLOUR, count, rng)
     _add_filtered(source, firsts, speeds, _filters(colours), copies.offsets, copies.values)
 
-    peaks = np.sqrt([_peak_power(copy, settings.frame_samples) for copy in copies])
-    # White noise would fall mostly on the upper filters, which are the widest.
+    peaks = _peak_levels(copies, settings.frame_samples)
     colours = _colours(position, _NOISE_COLOUR, count, rng)
     colours /= np.sqrt((colours**2).mean(axis=1, keepdims=True))
     colours *= (peaks * 10 ** (-rng.uniform(*_SNR_RANGE, count) / 20))[:, None]
@@ -49,10 +48,12 @@ def perturb(waveforms: Ragged, settings: FeatureSettings, rng: np.random.Generat
     return copies
 
 
-def _peak_power(waveform: Floats, frame_samples: int) -> float:
-    length = min(frame_samples, len(waveform))
-    frames = waveform[: len(waveform) // length * length].reshape(-1, length)
-    return float(np.vecdot(frames, frames).max()) / length
+def _peak_levels(waveforms: Ragged, frame_samples: int) -> Floats:
+    """The root mean square of each waveform's loudest frame."""
+    cuts = np.union1d(waveforms.offsets[:-1], np.arange(0, len(waveforms.values), frame_samples))
+    energies = np.add.reduceat(waveforms.values**2, cuts)
+    peaks = np.maximum.reduceat(energies, np.searchsorted(cuts, waveforms.offsets[:-1]))
+    return np.sqrt(peaks / frame_samples)
 
 
 def _colours(position: Floats, size: float, count: int, rng: np.random.Generator) -> Floats:
@@ -88,6 +89,6 @@ def _add_filtered(
             first = np.uint64(firsts[sequence]) + position // np.uint64(_PHASES)
             phase = position % np.uint64(_PHASES)
             total = np.float32(0)
-            for tap in range(np.uint64(_TAPS)):
+            for tap in range(np.uint64(filters.shape[2])):
                 total += bank[phase, tap] * source[first + tap]
             target[n] += total

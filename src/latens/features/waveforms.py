@@ -9,7 +9,7 @@ from latens.core.arrays import Floats
 from latens.core.errors import InputError
 
 # Floats this large are integer samples that were never scaled. Their squares would overflow.
-MAX_AMPLITUDE = 1e6
+_MAX_AMPLITUDE = 1e6
 
 
 def as_waveform(samples: Any) -> Floats:
@@ -40,9 +40,9 @@ def as_samples(samples: Any) -> Floats:
 
 def check_amplitude(samples: Floats) -> None:
     """Refuse NaN, infinity and values that cannot be audio."""
-    if not -MAX_AMPLITUDE <= samples.min() <= samples.max() <= MAX_AMPLITUDE:
+    if not -_MAX_AMPLITUDE <= samples.min() <= samples.max() <= _MAX_AMPLITUDE:
         raise InputError(
-            f"A waveform holds NaN, or values beyond ±{MAX_AMPLITUDE:g}. Scale it to [-1, 1]."
+            f"A waveform holds NaN, or values beyond ±{_MAX_AMPLITUDE:g}. Scale it to [-1, 1]."
         )
 
 

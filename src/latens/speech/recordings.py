@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-import numpy as np
-
 from latens.core.arrays import Floats
 from latens.core.errors import BadFilesError, FileError, InputError
 from latens.core.executor import Executor
@@ -13,7 +11,7 @@ from latens.core.ragged import Ragged
 from latens.core.shards import LazyShard
 from latens.features.presets import Preset, choose_settings, survey_sample
 from latens.features.settings import FeatureSettings, check_sample_rate
-from latens.features.waveforms import MAX_AMPLITUDE, resample
+from latens.features.waveforms import resample
 from latens.formats.audio import Audio
 from latens.formats.corpus import Utterance
 
@@ -108,12 +106,9 @@ def _readable(utterances: Sequence[Utterance]) -> list[Audio]:
 
 def _read(utterance: Utterance) -> Audio | FileError:
     try:
-        audio = utterance.read()
+        return utterance.read()
     except FileError as problem:
         return problem
-    peak = np.abs(audio.samples).max()
-    # Some programs write 32-bit integer values into a floating-point file.
-    return audio if peak <= MAX_AMPLITUDE else Audio(audio.samples / peak, audio.sample_rate)
 
 
 def _read_batches(

@@ -99,7 +99,7 @@ def too_long(waveform: Floats, settings: FeatureSettings) -> str | None:
 
 def is_silent(waveform: Floats) -> bool:
     """Whether every sample is the same."""
-    return bool(waveform.min() == waveform.max())
+    return bool(waveform[0] == waveform[len(waveform) // 2] and waveform.min() == waveform.max())
 
 
 def _find_sound(loudness: Floats) -> slice:

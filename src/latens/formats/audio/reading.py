@@ -21,6 +21,8 @@ MAX_HOURS = 12
 MAX_SAMPLES = 1_000_000_000  # over all channels
 # Times in lists are rounded, so a segment may end this long after its recording.
 _OVERSHOOT_SECONDS = 0.1
+# Some programs write 32-bit integer values as floats. Their powers would overflow.
+_LOUDEST_SAMPLE = 1e6
 
 _COMPRESSED_SUFFIXES = frozenset(
     {".flac", ".wv", ".ogg", ".oga", ".opus", ".spx", ".mp2", ".mp3", ".aac", ".amr", ".wma"}
@@ -75,8 +77,10 @@ def read_audio(
         with ExitStack() as stack:
             stream = _open(os.fspath(path), raw, stack)
             frames = _read_frames(stream, start or 0.0, end)
-        if not np.isfinite(frames).all():
+        if not (peak := np.abs(frames).max()) < math.inf:
             raise UnreadableError("has NaN or infinite samples. Repair it or export it again.")
+        if peak > _LOUDEST_SAMPLE:
+            frames = frames / peak
         return Audio(mix_to_mono(frames), stream.sample_rate)
     except UnreadableError as error:
         raise FileError(path, str(error)) from error.__cause__
