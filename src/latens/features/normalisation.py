@@ -12,7 +12,6 @@ from latens.features.filterbank import cosine_basis
 from latens.features.settings import FeatureSettings
 
 _TILT_ORDERS = np.array([1, 2])
-_TILT_SHARE = 0.5
 
 # The causal form waits this long, so that a word's onset is measured against its vowel.
 LOOK_AHEAD_FRAMES = 25
@@ -28,7 +27,8 @@ def normalise_filter_outputs(outputs: Ragged, settings: FeatureSettings) -> Floa
     totals = _gather(np.add, outputs, settings) + _LOWEST_PEAK
     spectrum = np.log(totals / totals.mean(axis=1, keepdims=True) + 1 / span)
     basis = cosine_basis(settings.n_filters, _TILT_ORDERS).astype(np.float32)
-    values = outputs.values * _spread(np.exp(-_TILT_SHARE * spectrum @ basis @ basis.T), outputs)
+    tilt = spectrum @ basis @ basis.T
+    values = outputs.values * _spread(np.exp(-float(settings.tilt_removal) * tilt), outputs)
     gains = _gains(outputs.with_values(values.mean(axis=1)), span, settings)
     return values * gains[:, None] + 1
 

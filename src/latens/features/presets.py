@@ -12,27 +12,14 @@ from typing import Any, Literal, TypeVar, get_args
 from latens.core.arrays import Floats
 from latens.core.errors import InputError
 from latens.features.settings import MAX_COEFFICIENTS, FeatureSettings, check_sample_rate
-from latens.features.survey import occupied_band, typical_duration
+from latens.features.survey import measure_timing, occupied_band
 
+Item = TypeVar("Item")
 Preset = Literal["htk", "robust"]
 
 DEFAULT_KIND = "MFCC_0_D_A"
 
-Item = TypeVar("Item")
-
 _SURVEY_SIZE = 96
-
-# Sounds shorter than these, in seconds, get shorter frames. HTK's suit any spoken word.
-_SHORTEST_AT_SPEECH_PACE = {"htk": 0.04, "robust": 0.12}
-_FRAMES_IN_A_SHORT_SOUND = 16
-
-_FEWEST_FRAME_SAMPLES = 32
-_MOST_FRAMES = 4000  # in the median recording
-_SHIFTS_PER_FRAME = FeatureSettings.frame_length / FeatureSettings.frame_shift
-
-# The distance between filters in ln(1 + f / corner): HTK's 23 over 8 kHz, and over 4 kHz.
-_FILTER_SPACING = {"htk": 0.105, "robust": 0.074}
-_CEPSTRA_PER_FILTER = 0.4
 
 _ROBUST = {
     "preemphasis": 0.0,
@@ -42,8 +29,23 @@ _ROBUST = {
     "normalisation": "recording",
     "delta_window": 4,
 }
+
+# Sounds shorter than these, in seconds, get shorter frames. HTK's suit any spoken word.
+_SHORTEST_AT_SPEECH_PACE = {"htk": 0.04, "robust": 0.12}
+_FRAMES_IN_A_SHORT_SOUND = 16
+_MOST_FRAMES = 4000  # in the median recording
+_FEWEST_FRAME_SAMPLES = 32
+
 # Below this many cycles in a frame there is only hum and rumble.
 _FEWEST_CYCLES = 2.5
+
+# The distance between filters in ln(1 + f / corner): that of 23 filters over 4 kHz.
+_FILTER_SPACING = 0.074
+
+# Fine spectral detail tells voices apart more than words, but may be all that tells calls apart.
+_CEPSTRA_PER_FILTER = 0.4
+_CEPSTRA_PER_FILTER_IF_SHORT = 0.75
+_SHORT_FRAME = 0.015
 
 
 def choose_settings(
@@ -57,34 +59,32 @@ def choose_settings(
     sample_rate : int
         Their rate in Hz.
     preset : {"htk", "robust"}
-        "htk" gives HTK's features for speech at up to 16 kHz. "robust" is the recognizer's front
-        end: it ignores the level, masks faint noise and leaves out empty frequencies.
+        "htk" gives HTK's usual features for speech. "robust" is the recognizer's front end: it
+        ignores the level, masks faint noise, and fits its filters to the frequencies in use.
     **given
         Fields of `FeatureSettings` that are not to be chosen. None counts as not given.
     """
     _check_names(preset, given)
     check_sample_rate(sample_rate)
-    chosen: dict[str, Any] = {"kind": DEFAULT_KIND, **(_ROBUST if preset == "robust" else {})}
-    chosen |= {name: value for name, value in given.items() if value is not None}
-    chosen["sample_rate"] = int(sample_rate)
     waveforms = survey_sample(waveforms)
+    timing = measure_timing(waveforms, sample_rate)
 
-    if "frame_length" not in chosen:
-        chosen["frame_length"] = _frame_length(waveforms, sample_rate, preset)
+    # Each step adds what it chooses underneath what is settled already.
+    chosen = {name: value for name, value in given.items() if value is not None}
+    chosen["sample_rate"] = int(sample_rate)
+    length = _frame_length(waveforms, timing.duration, sample_rate, preset)
+    chosen = {"kind": DEFAULT_KIND, "frame_length": length} | chosen
     chosen = _pace(chosen["frame_length"], sample_rate) | chosen
-    draft = _draft(chosen)
-    if not draft.parsed_kind.has_filters:
-        if chosen.keys() & {"low_frequency", "high_frequency"}:
-            raise InputError(f"{draft.kind} has no band to set. Lower the sample rate instead.")
-    elif preset == "robust":
-        chosen = _band(waveforms, draft, chosen) | chosen
-        draft = _draft(chosen)
-    n_filters = chosen.setdefault("n_filters", _count_filters(draft, preset))
-    usual = min(FeatureSettings.n_cepstra, n_filters - 1)
-    chosen.setdefault("n_cepstra", max(usual, round(_CEPSTRA_PER_FILTER * n_filters)))
-    if draft.parsed_kind.base == "PLP":
-        chosen.setdefault("lpc_order", min(chosen["n_cepstra"], n_filters))
-    chosen["kind"] = str(draft.parsed_kind)
+    kind = _draft(chosen).parsed_kind
+    if not kind.has_filters and chosen.keys() & {"low_frequency", "high_frequency"}:
+        raise InputError(f"{kind} has no band to set. Lower the sample rate instead.")
+    if preset == "robust":
+        # A steady sound has nothing but its spectrum, so the tilt is not the microphone's.
+        chosen = _ROBUST | ({"tilt_removal": 0.0} if timing.steady else {}) | chosen
+        if kind.has_filters:
+            chosen = _band(waveforms, chosen) | chosen
+    chosen = _sizes(chosen, preset) | chosen
+    chosen["kind"] = str(kind)
     return FeatureSettings(**chosen)
 
 
@@ -101,48 +101,54 @@ def _check_names(preset: str, given: dict[str, Any]) -> None:
         raise InputError(f"{unknown[0]!r} is not a front-end setting. They are {', '.join(known)}.")
 
 
-def _frame_length(waveforms: Sequence[Floats], rate: int, preset: Preset) -> float:
-    length = FeatureSettings.frame_length
-    duration = typical_duration(waveforms, rate)
-    if duration < _SHORTEST_AT_SPEECH_PACE[preset]:
-        recording = sorted(map(len, waveforms))[len(waveforms) // 2] / rate
-        shift = max(duration / _FRAMES_IN_A_SHORT_SOUND, recording / _MOST_FRAMES)
-        length = min(length, float(f"{shift * _SHIFTS_PER_FRAME:.2g}"))
-    return max(length, _FEWEST_FRAME_SAMPLES / rate)
-
-
-def _pace(frame_length: float, rate: int) -> dict[str, float]:
-    """The settings that scale with the frame length."""
-    stretch = frame_length / FeatureSettings.frame_length
-    # Speech in longer frames is still speech. Only a rate too low for it means a slower sound.
-    too_low = rate * FeatureSettings.frame_length < _FEWEST_FRAME_SAMPLES
-    corner = FeatureSettings.mel_corner
-    if stretch > 0 and (too_low or stretch < 0.5):
-        corner /= stretch
-    return {"frame_shift": FeatureSettings.frame_shift * stretch, "mel_corner": corner}
-
-
 def _draft(chosen: dict[str, Any]) -> FeatureSettings:
     """The settings so far, checked, with filters enough for whatever else was given."""
     draft: dict[str, Any] = chosen | {"n_filters": MAX_COEFFICIENTS}
     return FeatureSettings(**draft)
 
 
-def _band(
-    waveforms: Sequence[Floats], draft: FeatureSettings, given: dict[str, Any]
-) -> dict[str, float]:
-    """The occupied band, but only the edges that agree with an edge that was given."""
-    low, high = occupied_band(
-        waveforms, draft.sample_rate, draft.frame_samples, draft.dynamic_range
-    )
+def _frame_length(waveforms: Sequence[Floats], duration: float, rate: int, preset: Preset) -> float:
+    length = FeatureSettings.frame_length
+    if duration < _SHORTEST_AT_SPEECH_PACE[preset]:
+        recording = sorted(map(len, waveforms))[len(waveforms) // 2] / rate
+        shift = max(duration / _FRAMES_IN_A_SHORT_SOUND, recording / _MOST_FRAMES)
+        length = min(length, float(f"{length * shift / FeatureSettings.frame_shift:.2g}"))
+    return max(length, _FEWEST_FRAME_SAMPLES / rate)
+
+
+def _pace(frame_length: float, rate: int) -> dict[str, float]:
+    """The settings that scale with the frame length."""
+    stretch = frame_length / FeatureSettings.frame_length
+    # Speech in somewhat other frames is still speech, unless the rate is too low to hold any.
+    too_low = rate * FeatureSettings.frame_length < _FEWEST_FRAME_SAMPLES
+    corner = FeatureSettings.mel_corner
+    if stretch > 0 and (too_low or frame_length < _SHORT_FRAME):
+        corner /= stretch
+    return {"frame_shift": FeatureSettings.frame_shift * stretch, "mel_corner": corner}
+
+
+def _band(waveforms: Sequence[Floats], chosen: dict[str, Any]) -> dict[str, float]:
+    """The occupied band, unless it lies beyond an edge that was given."""
+    draft = _draft(chosen)
+    rate = draft.sample_rate
+    low, high = occupied_band(waveforms, rate, draft.frame_samples, draft.dynamic_range)
     low = min(max(low, _FEWEST_CYCLES / draft.frame_length), high / 2)
-    fits = given.get("low_frequency", low) < given.get("high_frequency", high)
+    fits = chosen.get("low_frequency", low) < chosen.get("high_frequency", high)
     return {"low_frequency": low, "high_frequency": high} if fits else {}
 
 
-def _count_filters(settings: FeatureSettings, preset: Preset) -> int:
-    low, high = settings.band
-    width = math.log((high + settings.mel_corner) / (low + settings.mel_corner))
-    wanted = max(FeatureSettings.n_filters, round(width / _FILTER_SPACING[preset]) - 1)
-    bins = (high - low) * settings.fft_size / settings.sample_rate
-    return max(4, min(wanted, int(bins / 2)))
+def _sizes(chosen: dict[str, Any], preset: Preset) -> dict[str, int]:
+    """The numbers of filters and cepstra, and for PLP the order."""
+    draft = _draft(chosen)
+    low, high = draft.band
+    wanted, share = FeatureSettings.n_filters, 0.0
+    if preset == "robust":
+        width = math.log((high + draft.mel_corner) / (low + draft.mel_corner))
+        wanted = max(wanted, round(width / _FILTER_SPACING) - 1)
+        is_short = draft.frame_length < _SHORT_FRAME
+        share = _CEPSTRA_PER_FILTER_IF_SHORT if is_short else _CEPSTRA_PER_FILTER
+    bins = (high - low) * draft.fft_size / draft.sample_rate
+    filters = chosen.get("n_filters", max(4, min(wanted, int(bins / 2))))
+    cepstra = max(min(FeatureSettings.n_cepstra, filters - 1), round(share * filters))
+    sizes = {"n_filters": filters, "n_cepstra": cepstra}
+    return sizes | {"lpc_order": cepstra} if draft.parsed_kind.base == "PLP" else sizes

@@ -46,6 +46,8 @@ class FeatureSettings:
         what has been heard so far.
     dynamic_range : float
         In dB. With normalisation, whatever is this far below the peak is masked.
+    tilt_removal : float
+        With normalisation and a filter bank, the share of the spectral tilt that is removed.
     delta_window, acceleration_window : int
         Frames on each side.
     """
@@ -68,6 +70,7 @@ class FeatureSettings:
     normalise_energy: bool = True
     normalisation: Normalisation = "none"
     dynamic_range: float = 45.0
+    tilt_removal: float = 0.5
     delta_window: int = 2
     acceleration_window: int = 2
 
@@ -114,7 +117,10 @@ class FeatureSettings:
             self.mel_corner > 0 and 0 < self.dynamic_range <= 200 and self.lifter >= 0,
             "mel_corner must be above 0 Hz, dynamic_range within 200 dB, and lifter at least 0.",
         )
-        _require(0 <= self.preemphasis <= 1, f"preemphasis is {self.preemphasis}. Give 0 to 1.")
+        for name in ("preemphasis", "tilt_removal"):
+            _require(
+                0 <= getattr(self, name) <= 1, f"{name} is {getattr(self, name)}. Give 0 to 1."
+            )
 
     @cached_property
     def parsed_kind(self) -> FeatureKind:

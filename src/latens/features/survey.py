@@ -1,6 +1,7 @@
 """Measure how long some sounds last and which frequencies they fill."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,15 +18,33 @@ _BACKGROUND_QUANTILE = 0.2
 _BACKGROUND_MARGIN = 100.0
 
 _AUDIBLE_SHARE = 1e-3
+_STEADY_SHARE = 0.15
 
 # Only the start of a long recording is examined.
 _MOST_FRAMES = 4000
 
 
-def typical_duration(waveforms: Sequence[Floats], rate: int) -> float:
-    """For how many seconds a sound stands out from its steady background: the upper quartile."""
-    durations = sorted(_sound_samples(waveform, rate) for waveform in waveforms)
-    return durations[3 * len(durations) // 4] / rate
+class Timing(NamedTuple):
+    """How some sounds unfold.
+
+    Attributes
+    ----------
+    duration : float
+        For how many seconds a sound stands out from its background: the upper quartile.
+    steady : bool
+        Whether in a fair share of them nothing does, as with a hum or with rain.
+    """
+
+    duration: float
+    steady: bool
+
+
+def measure_timing(waveforms: Sequence[Floats], rate: int) -> Timing:
+    """Survey (samples,) waveforms at `rate` Hz."""
+    found = [_sound_samples(waveform, rate) for waveform in waveforms]
+    durations = sorted(n or len(waveform) for n, waveform in zip(found, waveforms, strict=True))
+    steady = found.count(0) > _STEADY_SHARE * len(found)
+    return Timing(durations[3 * len(durations) // 4] / rate, steady)
 
 
 def occupied_band(
@@ -49,7 +68,7 @@ def _sound_samples(waveform: Floats, rate: int) -> int:
     background = np.partition(power, rank, axis=0)[rank]
     standing_out = (power * (power > _BACKGROUND_MARGIN * background)).sum(axis=1)
     if standing_out.max() <= _AUDIBLE_SHARE * power.sum(axis=1).max():
-        return len(waveform)  # The steady sound is all that there is.
+        return 0
     return int((standing_out > _AUDIBLE_SHARE * standing_out.max()).sum()) * step
 
 

@@ -29,7 +29,7 @@ from latens.speech.takes import count_copies, is_silent, read_takes, too_long
 from latens.speech.word_models import WordModels
 
 # Frames are far from independent, so score differences overstate the odds by about this much.
-_SCORE_INFLATION = 20.0
+_SCORE_INFLATION = 30.0
 
 _LOGGER = logging.getLogger(__name__)
 
