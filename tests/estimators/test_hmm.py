@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from hmmlearn.hmm import GaussianHMM
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 from sklearn.base import clone
@@ -51,7 +50,9 @@ def test_the_default_start_reaches_the_truth_and_matches_hmmlearn(name):
     truth = sticky(*REGIMES[name])
     data, _ = truth.sample(3000, random_state=0)
     ours = HMM(truth.n_states, covariance=truth.covariance).fit(data).log_likelihood(data)
-    peer = GaussianHMM(truth.n_states, truth.covariance, n_iter=50, random_state=0).fit(data)
+    hmmlearn = pytest.importorskip("hmmlearn.hmm")
+    peer = hmmlearn.GaussianHMM(truth.n_states, truth.covariance, n_iter=50, random_state=0)
+    peer.fit(data)
     assert ours > truth.log_likelihood(data)
     assert ours > peer.score(data) - 0.5
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from hmmlearn.hmm import GMMHMM, GaussianHMM
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import mixture
 
 from latens.estimators.hmm import HMM
 from latens.estimators.mixture import GaussianMixture
 
+hmmlearn = pytest.importorskip("hmmlearn.hmm")
 pytestmark = [
     pytest.mark.parametrize("covariance", ["diag", "full"]),
     pytest.mark.usefixtures("one_openmp_thread"),
@@ -36,10 +36,10 @@ def twins(covariance, n_states, n_mixtures):
     )
     options = {"covariance_type": covariance, "init_params": "", "n_iter": 1}
     if n_mixtures > 1:
-        peer = GMMHMM(n_states, n_mixtures, **options)
+        peer = hmmlearn.GMMHMM(n_states, n_mixtures, **options)
         peer.weights_ = ours.weights_.copy()
     else:
-        peer = GaussianHMM(n_states, covars_prior=0, **options)
+        peer = hmmlearn.GaussianHMM(n_states, covars_prior=0, **options)
     peer.n_features = 3
     peer.startprob_, peer.transmat_ = ours.start_probabilities_.copy(), ours.transitions_.copy()
     peer.means_, peer.covars_ = gaussians["means"], gaussians["covariances"]

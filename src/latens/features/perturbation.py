@@ -5,7 +5,7 @@ import numpy as np
 from latens.core.arrays import Floats, Ints
 from latens.core.jit import kernel
 from latens.core.ragged import Ragged, offsets_of
-from latens.features.settings import FeatureSettings
+from latens.features.settings import SHORTEST_SPEECH_FRAME, FeatureSettings
 
 _LARGEST_LOG_SPEED = 0.1
 _SNR_RANGE = (15.0, 60.0)  # dB below the loudest frame
@@ -26,7 +26,9 @@ _SPARE_NOISE = 2**15
 def perturb(waveforms: Ragged, settings: FeatureSettings, rng: np.random.Generator) -> Ragged:
     """Give each waveform a random speed and colour, and add noise of another colour."""
     count = len(waveforms)
-    speeds = np.exp(rng.uniform(-_LARGEST_LOG_SPEED, _LARGEST_LOG_SPEED, count))
+    # A change of speed stands for another vocal tract. A short call may be named by its pitch.
+    largest = _LARGEST_LOG_SPEED if settings.frame_length >= SHORTEST_SPEECH_FRAME else 0.0
+    speeds = np.exp(rng.uniform(-largest, largest, count))
     lengths = np.ceil(waveforms.lengths / speeds).astype(np.int64)
     copies = Ragged(np.zeros(lengths.sum(), np.float32), offsets_of(lengths))
     mels = np.log1p(_FREQUENCIES * settings.sample_rate / settings.mel_corner)

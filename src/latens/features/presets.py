@@ -11,7 +11,12 @@ from typing import Any, Literal, TypeVar, get_args
 
 from latens.core.arrays import Floats
 from latens.core.errors import InputError
-from latens.features.settings import MAX_COEFFICIENTS, FeatureSettings, check_sample_rate
+from latens.features.settings import (
+    MAX_COEFFICIENTS,
+    SHORTEST_SPEECH_FRAME,
+    FeatureSettings,
+    check_sample_rate,
+)
 from latens.features.survey import measure_timing, occupied_band
 
 Item = TypeVar("Item")
@@ -45,7 +50,6 @@ _FILTER_SPACING = 0.074
 # Fine spectral detail tells voices apart more than words, but may be all that tells calls apart.
 _CEPSTRA_PER_FILTER = 0.4
 _CEPSTRA_PER_FILTER_IF_SHORT = 0.75
-_SHORT_FRAME = 0.015
 
 
 def choose_settings(
@@ -122,7 +126,7 @@ def _pace(frame_length: float, rate: int) -> dict[str, float]:
     # Speech in somewhat other frames is still speech, unless the rate is too low to hold any.
     too_low = rate * FeatureSettings.frame_length < _FEWEST_FRAME_SAMPLES
     corner = FeatureSettings.mel_corner
-    if stretch > 0 and (too_low or frame_length < _SHORT_FRAME):
+    if stretch > 0 and (too_low or frame_length < SHORTEST_SPEECH_FRAME):
         corner /= stretch
     return {"frame_shift": FeatureSettings.frame_shift * stretch, "mel_corner": corner}
 
@@ -145,7 +149,7 @@ def _sizes(chosen: dict[str, Any], preset: Preset) -> dict[str, int]:
     if preset == "robust":
         width = math.log((high + draft.mel_corner) / (low + draft.mel_corner))
         wanted = max(wanted, round(width / _FILTER_SPACING) - 1)
-        is_short = draft.frame_length < _SHORT_FRAME
+        is_short = draft.frame_length < SHORTEST_SPEECH_FRAME
         share = _CEPSTRA_PER_FILTER_IF_SHORT if is_short else _CEPSTRA_PER_FILTER
     bins = (high - low) * draft.fft_size / draft.sample_rate
     filters = chosen.get("n_filters", max(4, min(wanted, int(bins / 2))))

@@ -10,6 +10,9 @@ from latens.features.kind import FeatureKind
 
 Normalisation = Literal["none", "recording", "causal"]
 
+# In seconds. Shorter frames are for sounds that are too brief to be speech.
+SHORTEST_SPEECH_FRAME = 0.015
+
 MAX_FRAME_SAMPLES = 2**16
 MAX_COEFFICIENTS = 512
 
@@ -69,7 +72,7 @@ class FeatureSettings:
     raw_energy: bool = True
     normalise_energy: bool = True
     normalisation: Normalisation = "none"
-    dynamic_range: float = 45.0
+    dynamic_range: float = 50.0
     tilt_removal: float = 0.5
     delta_window: int = 2
     acceleration_window: int = 2

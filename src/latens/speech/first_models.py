@@ -9,8 +9,10 @@ from latens.models.gaussian.mixtures import Mixtures
 from latens.speech.takes import Take
 from latens.speech.word_models import WordLayout, WordModels
 
-_FRAMES_PER_STATE = 1.8
-_FEWEST_STATES, _MOST_STATES = 3, 20
+# A word with few takes gets longer states, by the second figure over the number of takes.
+_FRAMES_PER_STATE = 1.5
+_FRAMES_FOR_FEW_TAKES = 3.0
+_FEWEST_STATES, _MOST_STATES = 3, 22
 
 _MOVES = (0.68, 0.3, 0.02)
 
@@ -24,7 +26,8 @@ _LOWEST_SHARE_OF_VARIANCE = 1e-2
 def count_states(takes: list[Take]) -> int:
     """How many states suit a word, going by how long it lasts."""
     length = np.median([take.sound.stop - take.sound.start for take in takes])
-    return int(np.clip(round(length / _FRAMES_PER_STATE), _FEWEST_STATES, _MOST_STATES))
+    frames_per_state = _FRAMES_PER_STATE + _FRAMES_FOR_FEW_TAKES / len(takes)
+    return int(np.clip(round(length / frames_per_state), _FEWEST_STATES, _MOST_STATES))
 
 
 def first_models(takes: list[list[Take]], layout: WordLayout) -> tuple[WordModels, Floats]:

@@ -27,11 +27,12 @@ from latens.speech.word_models import SILENCE, Examples, WordLayout, WordModels,
 MAX_STATES = 200
 MAX_MIXTURES = 512
 
-_FIRST_ITERATIONS = 4
-_ITERATIONS_PER_SPLIT = 2
+# One iteration lies between each two splits.
+_FIRST_ITERATIONS = 3
+_LAST_ITERATIONS = 2
 
 _FRAMES_PER_COMPONENT = 20
-_MOST_COMPONENTS = 16
+_MOST_COMPONENTS = 24
 
 # As a share of the variance within states. So high a floor is what carries over to new voices,
 # and it rises further, by the second figure over the number of takes, when a word has few.
@@ -67,7 +68,7 @@ def train_words(
     Sizes that are None follow the data.
     """
     doublings = max(1, (int(n_mixtures or _MOST_COMPONENTS) - 1).bit_length())
-    n_iterations = _FIRST_ITERATIONS + doublings * _ITERATIONS_PER_SPLIT
+    n_iterations = _FIRST_ITERATIONS + doublings - 1 + _LAST_ITERATIONS
     done = count()
 
     def tick(*_: object) -> None:
@@ -92,7 +93,8 @@ def train_words(
     for doubling in range(1, doublings + 1):
         emissions = split_mixtures(models.emissions, np.minimum(wanted, 2**doubling))
         models = WordModels(layout, models.moves, emissions)
-        models = improve(models, shards, maximise, max_iter=_ITERATIONS_PER_SPLIT).model
+        iterations = _LAST_ITERATIONS if doubling == doublings else 1
+        models = improve(models, shards, maximise, max_iter=iterations).model
     return models, n_copies
 
 
