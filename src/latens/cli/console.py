@@ -13,7 +13,8 @@ import typer
 from latens.core.errors import BadFilesError, FileError, LatensError
 from latens.core.progress import Progress, no_progress
 
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# With Unicode's line breaks, and the marks that reverse the rest of a line.
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def printable(text: object) -> str:

@@ -1,5 +1,6 @@
 """Waveforms to features, as a scikit-learn transformer."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -132,6 +133,8 @@ def _is_batch(X: Any) -> bool:
 
 
 def _listed(X: Any) -> list[Any]:
+    if isinstance(X, Iterator):
+        raise InputError("X can be read only once. Give the waveforms as a list.")
     if not _is_batch(X):
         return [X]
     if getattr(X, "ndim", 1) != 2:

@@ -69,7 +69,7 @@ def _layout_rate(settings: FeatureSettings) -> float:
 
 
 @kernel
-def _measure(transform: NDArray[np.complex64], as_power: bool, spectrum: Floats) -> None:
+def _measure(transform: NDArray[np.complexfloating], as_power: bool, spectrum: Floats) -> None:
     """Overwrite `spectrum` with powers or magnitudes, in a third of the time that `abs` takes."""
     for k in range(len(spectrum)):
         power = transform[k].real ** 2 + transform[k].imag ** 2

@@ -28,8 +28,11 @@ def normalise_filter_outputs(outputs: Ragged, settings: FeatureSettings) -> Floa
     spectrum = np.log(totals / totals.mean(axis=1, keepdims=True) + 1 / span)
     basis = cosine_basis(settings.n_filters, _TILT_ORDERS).astype(np.float32)
     tilt = spectrum @ basis @ basis.T
-    values = outputs.values * _spread(np.exp(-float(settings.tilt_removal) * tilt), outputs)
+    corrections = np.exp(-float(settings.tilt_removal) * tilt)
+    values = outputs.values * _spread(corrections, outputs, ahead=0)
     gains = _gains(outputs.with_values(values.mean(axis=1)), span, settings)
+    if settings.normalisation == "causal":  # Only now, or the two waits would add up.
+        values = outputs.values * _spread(corrections, outputs)
     return values * gains[:, None] + 1
 
 
@@ -47,16 +50,15 @@ def _gains(levels: Ragged, span: float, settings: FeatureSettings) -> Floats:
 
 
 def _gather(operation: np.ufunc, sequences: Ragged, settings: FeatureSettings) -> Floats:
-    """Reduce each sequence to one row or, if causal, to a row for every frame."""
+    """Reduce each sequence to one row or, if causal, to a running row for every frame."""
     if settings.normalisation == "recording":
         return operation.reduceat(sequences.values, sequences.offsets[:-1])
-    rows = []
-    for sequence in sequences:
-        heard = np.minimum(np.arange(len(sequence)) + LOOK_AHEAD_FRAMES, len(sequence) - 1)
-        rows.append(operation.accumulate(sequence)[heard])
-    return np.concatenate(rows)
+    return np.concatenate([operation.accumulate(sequence) for sequence in sequences])
 
 
-def _spread(rows: Floats, sequences: Ragged) -> Floats:
-    """A row for every frame, from the result of `_gather`."""
-    return np.repeat(rows, sequences.lengths, axis=0) if len(rows) == len(sequences) else rows
+def _spread(rows: Floats, sequences: Ragged, ahead: int = LOOK_AHEAD_FRAMES) -> Floats:
+    """A row of `_gather` for every frame: its sequence's, or the one `ahead` frames later."""
+    if len(rows) == len(sequences):
+        return np.repeat(rows, sequences.lengths, axis=0)
+    lasts = np.repeat(sequences.offsets[1:] - 1, sequences.lengths)
+    return rows[np.minimum(np.arange(len(rows)) + ahead, lasts)]

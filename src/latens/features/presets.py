@@ -77,7 +77,7 @@ def choose_settings(
     chosen = {name: value for name, value in given.items() if value is not None}
     chosen["sample_rate"] = int(sample_rate)
     length = _frame_length(waveforms, timing.duration, sample_rate, preset)
-    chosen = {"kind": DEFAULT_KIND, "frame_length": length} | chosen
+    chosen = {"kind": DEFAULT_KIND, "frame_length": length, **chosen}
     chosen = _pace(chosen["frame_length"], sample_rate) | chosen
     kind = _draft(chosen).parsed_kind
     if not kind.has_filters and chosen.keys() & {"low_frequency", "high_frequency"}:

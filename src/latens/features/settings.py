@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Literal, get_args
 
 from latens.core.errors import InputError
@@ -99,7 +100,7 @@ class FeatureSettings:
         for name in ("n_filters", "n_cepstra", "lpc_order", "delta_window", "acceleration_window"):
             value = getattr(self, name)
             _require(
-                value in range(1, MAX_COEFFICIENTS + 1),
+                isinstance(value, Integral) and 1 <= int(value) <= MAX_COEFFICIENTS,
                 f"{name} is {value!r}. Give a whole number from 1 to {MAX_COEFFICIENTS}.",
             )
         _require(
@@ -174,7 +175,7 @@ class FeatureSettings:
 def check_sample_rate(rate: int) -> None:
     """Refuse a rate that is not a whole, positive number of Hz."""
     _require(
-        1 <= rate <= 1e7 and rate == int(rate),
+        not isinstance(rate, str) and 1 <= rate <= 1e7 and rate == int(rate),
         f"The sample rate is {rate!r}. Give a whole number of Hz, from 1 to 10,000,000.",
     )
 

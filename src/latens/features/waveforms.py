@@ -51,4 +51,7 @@ def resample(samples: Floats, rate: int, target_rate: int) -> Floats:
     if rate == target_rate:
         return samples
     resampled = soxr.resample(samples, rate, target_rate)
-    return resampled if len(resampled) else samples[:1]
+    # The filter would give digital silence with an offset a click at each end.
+    if len(resampled) == 0 or samples.min() == samples.max():
+        return np.full(max(len(resampled), 1), samples[0])
+    return resampled

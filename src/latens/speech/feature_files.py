@@ -1,6 +1,7 @@
 """Write the features of recordings as NumPy files."""
 
 import io
+import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from os import PathLike
@@ -52,6 +53,9 @@ def write_features(
     outputs = [Path(folder, name) for name in output_names(paths, ".npy")]
     for output in outputs[:1]:
         check_writable(output)
+    for output in filter(os.path.isfile, outputs):
+        if not _holds_features(output):
+            raise FileError(output, "holds other data, so it is left alone. Choose another folder.")
 
     def write_batch(batch: Batch) -> list[FeatureFile]:
         files = []
@@ -69,3 +73,11 @@ def write_features(
     with open_executor(n_jobs) as executor:
         settings, _ = survey_corpus(utterances, preset, **front_end)
         return map_recordings(write_batch, utterances, settings.sample_rate, executor, on_done)
+
+
+def _holds_features(path: Path) -> bool:
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError):
+        return False
+    return array.ndim == 2 and array.dtype == np.float32

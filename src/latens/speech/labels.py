@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import TypeAlias
 
 from latens.core.errors import BadFilesError, FileError, InputError
@@ -26,6 +27,12 @@ def labelled(corpus: Corpus) -> list[Utterance]:
     if unlabelled := [one for one in utterances if not (isinstance(one.text, str) and one.text)]:
         raise BadFilesError(FileError(one.path, cause) for one in unlabelled)
     return utterances
+
+
+def standard_order(utterance: Utterance) -> tuple[str, str, str, float, float]:
+    """A sort key that makes a result independent of how the corpus was listed."""
+    path = Path(utterance.path)
+    return str(utterance.text), path.name, str(path), utterance.start or 0.0, utterance.end or 0.0
 
 
 def vocabulary_of(utterances: Sequence[Utterance]) -> tuple[str, ...]:

@@ -96,7 +96,7 @@ class Recognizer:
         if not isinstance(random_state, int | np.integer) or random_state < 0:
             raise InputError(f"The seed is {random_state!r}. Give a whole number, 0 or more.")
         # In a standard order, so that the model does not depend on how the corpus was listed.
-        utterances = sorted(labels.labelled(corpus), key=_standard_order)
+        utterances = sorted(labels.labelled(corpus), key=labels.standard_order)
         words = labels.vocabulary_of(utterances)
         with open_executor(n_jobs) as executor:
             front_end.setdefault("kind", features)
@@ -221,8 +221,3 @@ class Recognizer:
                 "%.0f Hz. For such audio it does better if trained at that rate.",
                 *(len(narrow), len(rates), min(narrow), high),
             )
-
-
-def _standard_order(utterance: Utterance) -> tuple[str, str, str, float]:
-    path = Path(utterance.path)
-    return str(utterance.text), path.name, str(path), utterance.start or 0.0

@@ -63,7 +63,11 @@ def from_record(
             raise ValueError(f"{name} has shape {values.shape}, not {shape}")
         if not np.isfinite(values).all() or values.min() < lowest.get(name, np.finfo(float).tiny):
             raise ValueError(f"{name} is out of range")
+    offsets = offsets_of(components)
+    totals = [arrays["moves"].sum(axis=1), np.add.reduceat(arrays["weights"], offsets[:-1])]
+    if not np.allclose(totals, 1, atol=1e-3):
+        raise ValueError("a state's moves or weights do not add up to 1")
 
     gaussians = DiagonalGaussians(arrays["means"], arrays["variances"])
-    emissions = Mixtures(gaussians, arrays["weights"], offsets_of(components))
+    emissions = Mixtures(gaussians, arrays["weights"], offsets)
     return words, front_end, WordModels(WordLayout(sizes), arrays["moves"], emissions), summary

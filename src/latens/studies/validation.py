@@ -12,7 +12,7 @@ from latens.core.progress import Progress, no_progress
 from latens.core.splits import folds_by_group, folds_by_label
 from latens.formats.corpus import Utterance
 from latens.speech.evaluation import Evaluation, Trial
-from latens.speech.labels import Corpus, labelled
+from latens.speech.labels import Corpus, labelled, standard_order
 from latens.speech.recognizer import Recognizer
 
 _MOST_SPEAKER_FOLDS = 10
@@ -59,6 +59,7 @@ def _assign_folds(utterances: Sequence[Utterance], seed: int) -> tuple[Ints, str
         method = f"Cross-validated in {n_folds} folds by speaker: the figure for new voices"
         return folds_by_group(speakers, n_folds), method
     n_folds = min(len(utterances), _RANDOM_FOLDS)
-    texts = [str(utterance.text) for utterance in utterances]
+    order = sorted(range(len(utterances)), key=lambda index: standard_order(utterances[index]))
+    texts = [str(utterances[index].text) for index in order]
     method = f"Cross-validated in {n_folds} random folds: the figure for these same voices"
-    return folds_by_label(texts, n_folds, np.random.default_rng(seed)), method
+    return folds_by_label(texts, n_folds, np.random.default_rng(seed))[np.argsort(order)], method

@@ -1,5 +1,6 @@
 """Telling the forms of a corpus apart."""
 
+import os
 from collections.abc import Iterable
 from os import PathLike, fspath
 from pathlib import Path
@@ -43,7 +44,7 @@ def read_corpus(
         With every entry that lacks a label or is otherwise unusable.
     """
     path = Path(source)
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
         if pattern is None and is_kaldi_directory(path):
             return read_kaldi(path, raw, need_text=True)
         return read_folder(path, pattern, raw)
@@ -92,7 +93,7 @@ def find_recordings(
 
 
 def _recordings_of(path: Path, raw: RawFormat | None) -> list[Utterance]:
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
         if is_kaldi_directory(path):
             return read_kaldi(path, raw, need_text=False)
         return find_audio(path, raw)
