@@ -2,7 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
+import sounds
 from hypothesis import settings
+
+import latens
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -15,3 +18,22 @@ def shared():
     if not folder:
         pytest.skip("needs the reference data: set LATENS_SHARED to its folder")
     return Path(folder).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def whistles(tmp_path_factory):
+    """A corpus of three synthetic words, in label folders. Tests must not change its files."""
+    return tuple(sounds.record(tmp_path_factory.mktemp("whistles")))
+
+
+@pytest.fixture(scope="session")
+def whistle_folder(whistles):
+    return whistles[0].path.parents[1]
+
+
+@pytest.fixture(scope="session")
+def whistle_model(whistles, tmp_path_factory):
+    """The file of a recognizer trained on `whistles`."""
+    path = tmp_path_factory.mktemp("models") / "whistles.latens"
+    latens.Recognizer.train(whistles).save(path)
+    return path

@@ -9,7 +9,7 @@ import safetensors.numpy
 
 import latens
 from latens.core.errors import FileError
-from latens.formats.model_file import ModelRecord, read_model, write_model
+from latens.formats.model_file import ModelRecord, check_replaceable, read_model, write_model
 
 GRID = np.arange(12.0).reshape(3, 4)
 METADATA = {"words": ["صفر", "0" * 64, 'a"b'], "front_end": {"rate": 8000, "low": 0.1, "top": None}}
@@ -122,3 +122,15 @@ def test_missing_file_and_folder(tmp_path):
         read_model(tmp_path / "gone")
     with pytest.raises(FileError, match="is a folder"):
         read_model(tmp_path)
+
+
+def test_a_model_may_replace_a_model_of_any_name_but_no_other_data(path):
+    other = path.with_name("model.bin")
+    check_replaceable(other)
+    for replaceable in (b"", path.read_bytes(), path.read_bytes()[:100]):
+        other.write_bytes(replaceable)
+        check_replaceable(other)
+    for data in (b"x", b"path,text\na.wav,yes\n", safetensors.numpy.save({"means": GRID})):
+        other.write_bytes(data)
+        with pytest.raises(FileError, match="left alone"):
+            check_replaceable(other)

@@ -126,3 +126,33 @@ def test_a_starved_component_is_offered_half_of_a_heavy_one(mixtures):
     assert update.revival.repairs.revived == 1
     assert np.abs(update.revival.model.gaussians.means).max() < 3
     assert update.revival.model.weights.min() > 0.05
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("channels", [1, 7, 8, 39])  # Rows of powers with and without padding.
+@pytest.mark.parametrize("sparse_share", [0, 2], ids=["dense", "sparse"])
+def test_sparse_and_dense_moments_give_weighted_means_and_variances(
+    sparse_share, channels, dtype, monkeypatch
+):
+    monkeypatch.setattr("latens.models.gaussian.diagonal._SPARSE_SHARE", sparse_share)
+    rng = np.random.default_rng(5)
+    offsets = np.array([0, 1, 4, 6, 7, 9, 10])
+    means, variances = 0.2 * rng.normal(size=(10, channels)), np.ones((10, channels))
+    weights = np.repeat(1 / np.diff(offsets), np.diff(offsets))
+    bank = Mixtures(DiagonalGaussians(means, variances), weights, offsets)
+    data = rng.normal(size=(9000, channels)).astype(dtype)  # More than one block.
+    posteriors = np.zeros((len(data), bank.n_states))
+    for state, count in enumerate([0, 3, 4, 13, 702, 9000]):
+        posteriors[rng.choice(len(data), count, replace=False), state] = rng.uniform(0.1, 1, count)
+
+    densities = np.exp(-0.5 * ((data[:, None] - means) ** 2).sum(axis=2))
+    totals = np.add.reduceat(densities, offsets[:-1], axis=1)
+    shares = densities * (posteriors / totals)[:, bank.state_of]
+    moments = bank.moments(bank.score(data, bank.all_states), posteriors)
+    tolerance = {"rtol": 1e-4, "atol": 1e-4} if dtype is np.float32 else {"atol": 1e-10}
+    assert_allclose(bank.gaussians.occupancy(moments), shares.sum(axis=0), **tolerance)
+    updated, _ = bank.gaussians.updated(moments, np.arange(10) > 0, np.zeros(channels))
+    for g in range(1, 10):
+        mean = np.average(data, axis=0, weights=shares[:, g])
+        variance = np.average((data - mean) ** 2, axis=0, weights=shares[:, g])
+        assert_allclose([updated.means[g], updated.variances[g]], [mean, variance], **tolerance)

@@ -128,3 +128,43 @@ def test_a_sequence_that_no_path_fits_leaves_its_neighbours_alone():
     result = forward_backward(arcs, Ragged.of([np.full((n, 2), -1.0) for n in (1, 2, 3)]))
     assert_allclose(result.log_likelihoods, [-np.inf, -2, -np.inf])
     assert_allclose(result.columns.sum(axis=1), [0, 1, 1, 0, 0, 0])
+
+
+def logarithmic_forward_backward(arcs, scores):
+    """The total and the (time, nodes) posteriors, with no linear sum anywhere."""
+    matrix = np.full((len(arcs.columns),) * 2, -np.inf)
+    matrix[arcs.sources, arcs.targets] = arcs.log_weights
+    emitted = scores[:, arcs.columns]
+    past, future = [arcs.log_initial + emitted[0]], [arcs.log_final]
+    for ahead, behind in zip(emitted[1:], emitted[:0:-1], strict=True):
+        past.append(np.logaddexp.reduce(past[-1][:, None] + matrix, axis=0) + ahead)
+        future.append(np.logaddexp.reduce(matrix + behind + future[-1], axis=1))
+    total = np.logaddexp.reduce(past[-1] + arcs.log_final)
+    return total, np.exp(np.add(past, future[::-1]) - total)
+
+
+@pytest.mark.parametrize("nodes", [3, 14], ids=["small", "dense"])
+@pytest.mark.parametrize("cause", ["start", "arc", "emission", "drift"])
+def test_a_path_that_was_faint_wins_wherever_sums_turn_logarithmic(cause, nodes):
+    """The last node falls `gap` behind the others, and then makes it up."""
+    rng = np.random.default_rng(0)
+    targets, sources = np.indices((nodes, nodes)).reshape(2, -1)
+    # From well within the range of a float, past its subnormals, to beyond it.
+    for gap in np.arange(560, 780, 1.3):
+        matrix, scores = -rng.random((nodes, nodes)), rng.normal(size=(12, nodes))
+        initial, final = np.zeros((2, nodes))
+        matrix[:-1, -1] -= gap + 1  # A second way in, about as faint as the first.
+        matrix[-1, :-1] -= gap
+        if cause == "start":
+            initial[-1] = -gap
+        elif cause == "arc":
+            initial[-1] = -np.inf
+        else:
+            scores[: 1 if cause == "emission" else 5, -1] -= gap / (1 if cause == "emission" else 5)
+        scores[7:10, :-1] -= gap / 3
+        arcs = Arcs(np.arange(nodes), sources, targets, matrix[sources, targets], initial, final)
+        total, posteriors = logarithmic_forward_backward(arcs, scores)
+        result = forward_backward(arcs, Ragged.of([scores]))
+        assert posteriors[8, -1] > 1e-20
+        assert_allclose(result.log_likelihoods, [total], rtol=1e-12)
+        assert_allclose(result.columns, posteriors, rtol=1e-8, atol=1e-25)
