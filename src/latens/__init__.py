@@ -9,6 +9,7 @@ from latens.core.version import __version__ as __version__
 _HOMES = {
     "BadFilesError": "core.errors",
     "Evaluation": "speech.evaluation",
+    "FeatureSettings": "features.settings",
     "FileError": "core.errors",
     "FrontEnd": "estimators.front_end",
     "GaussianMixture": "estimators.mixture",
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from latens.estimators.front_end import FrontEnd as FrontEnd
     from latens.estimators.hmm import HMM as HMM
     from latens.estimators.mixture import GaussianMixture as GaussianMixture
+    from latens.features.settings import FeatureSettings as FeatureSettings
     from latens.formats.audio import RawFormat as RawFormat
     from latens.formats.audio import read_audio as read_audio
     from latens.formats.corpus import Utterance as Utterance

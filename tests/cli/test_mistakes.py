@@ -184,7 +184,7 @@ def test_labels_stay_text_everywhere(run):
     with Path("odd.csv").open("w", encoding="utf-8", newline="") as file:
         rows = [(p, labels[p.parent.name], "\x07") for p in sorted(Path("words").glob("*/*"))]
         csv.writer(file).writerows(
-            [("path", "text", "speaker"), *rows, (rows[0][0], *rows[-1][1:])]
+            [("path", "text", "speaker"), *rows[1:], (rows[0][0], *rows[-1][1:])]
         )
     for line in (
         "train odd.csv -o m",

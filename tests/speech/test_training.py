@@ -75,10 +75,11 @@ def test_the_summary_counts_what_was_read(whistles):
     )
 
 
-def test_mixed_rates_are_trained_at_the_one_that_all_can_give(whistles, tmp_path):
+def test_mixed_rates_are_trained_at_the_median_with_a_warning(whistles, tmp_path, caplog):
     wide = record(tmp_path, lambda word, rng: glide(WHISTLES[word], rate=48000), rate=48000)
-    recognizer = Recognizer.train([*wide, *whistles])
-    assert recognizer.front_end.sample_rate == RATE
+    recognizer = Recognizer.train([*wide, *whistles[::3]])
+    assert recognizer.front_end.sample_rate == 48000
+    assert "rates from 8000 to 48000 Hz" in caplog.text
     assert recognizer.evaluate([*wide, *whistles]).errors == 0
 
 

@@ -30,12 +30,12 @@ def evaluate(
     utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw)
     with progress_bars() as progress:
         evaluation = recognizer.evaluate(utterances, n_jobs=jobs, progress=progress)
+    if report:  # Before printing, which a closed pipe can cut short.
+        latens.write_report(evaluation, report, title=f"{model.name} on {corpus.name}")
     if json:
         print_json(evaluation.to_dict())
     else:
         print_evaluation(evaluation)
-    if report:
-        latens.write_report(evaluation, report, title=f"{model.name} on {corpus.name}")
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:

@@ -28,6 +28,8 @@ def features(
     band: options.Band = None,
     frame_length: options.FrameLength = None,
     frame_shift: options.FrameShift = None,
+    filters: Annotated[int | None, Option(metavar="N", help="[default: by preset]")] = None,
+    cepstra: Annotated[int | None, Option(metavar="N", help="[default: by preset]")] = None,
     raw_rate: options.RawRate = None,
     raw_encoding: options.RawEncoding = "s16le",
     jobs: options.Jobs = None,
@@ -35,6 +37,7 @@ def features(
 ) -> None:
     """Write each recording's features as a NumPy file."""
     given = options.front_end_settings(sample_rate, band, frame_length, frame_shift)
+    given |= {"n_filters": filters, "n_cepstra": cepstra}
     utterances = latens.find_recordings(inputs, raw=options.raw_format(raw_rate, raw_encoding))
     with progress_bars() as progress:
         results = latens.write_features(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import latens
-from latens.core.errors import FileError, InputError
+from latens.core.errors import InputError
 
 if TYPE_CHECKING:
     from latens.formats.audio import RawFormat
@@ -72,10 +72,7 @@ def front_end_settings(
 
 def check_report(report: Path | None) -> None:
     """Refuse, before any work is done, a page that cannot be written or would replace data."""
-    from latens.formats.output import check_writable
+    from latens.formats.output import check_replaceable
 
-    if report is None:
-        return
-    check_writable(report)
-    if report.is_file() and report.suffix.lower() not in (".html", ".htm"):
-        raise FileError(report, "is not an HTML page, so it is left alone. Choose another name.")
+    if report is not None:
+        check_replaceable(report, b'<meta name="generator" content="latens">', "a latens report")

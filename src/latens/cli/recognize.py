@@ -38,8 +38,15 @@ def recognize(
         for utterance, result in zip(utterances, results, strict=True)
         if not isinstance(result, FileError)
     ]
+    if csv:  # Before printing, which a closed pipe can cut short.
+        rows = [
+            (utterance.name, one.text, round(one.confidence, 4))
+            + ((one.words[0].start, one.words[-1].end) if one.words else ("", ""))
+            for utterance, one in heard
+        ]
+        write_spreadsheet(csv, header, rows)
     if json:
-        print_json([asdict(result) for _, result in heard])
+        print_json([{"name": utterance.name, **asdict(result)} for utterance, result in heard])
     else:
         for utterance, result in heard:
             print(
@@ -48,11 +55,4 @@ def recognize(
                 f"{result.confidence:.2f}",
                 sep="\t",
             )
-    if csv:
-        rows = [
-            (str(one.path), one.text, round(one.confidence, 4))
-            + ((one.words[0].start, one.words[-1].end) if one.words else ("", ""))
-            for _, one in heard
-        ]
-        write_spreadsheet(csv, header, rows)
     fail_on_problems(results)

@@ -53,6 +53,7 @@ def train(
 ) -> None:
     """Train a word recognizer on labelled recordings."""
     from latens.formats.model_file import check_replaceable
+    from latens.studies.validation import assign_folds
 
     started = time.perf_counter()
     if family is Family.GMM and states not in (None, 1):
@@ -73,6 +74,8 @@ def train(
     }
     raw = options.raw_format(raw_rate, raw_encoding)
     utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw)
+    if validate:
+        assign_folds(utterances, seed)  # A corpus too small for it is refused before any work.
 
     with progress_bars() as progress:
         recognizer = latens.Recognizer.train(utterances, progress=progress, **settings)

@@ -35,11 +35,7 @@ class BadFilesError(LatensError):
     def lines(self) -> list[str]:
         """A heading, and then a line for each problem."""
         count = len(self.problems)
-        heading = (
-            "1 recording cannot be used. Mend or remove it:"
-            if count == 1
-            else f"{count} recordings cannot be used. Mend or remove each of them:"
-        )
+        heading = f"{count} recording{'s' * (count != 1)} cannot be used:"
         return [heading, *(f"  {problem}" for problem in self.problems)]
 
     def __str__(self) -> str:

@@ -122,6 +122,11 @@ class HMM(GaussianEstimator[HiddenMarkovModel]):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("startprob_", "transmat_", "covars_"):  # hmmlearn's way would do nothing here.
+            raise AttributeError(f"HMM has no {name}. Use HMM.from_parameters to set parameters.")
+        super().__setattr__(name, value)
+
     @classmethod
     def from_parameters(
         cls,

@@ -27,17 +27,17 @@ class Analysis(NamedTuple):
     Attributes
     ----------
     frames : Ragged of (time, features) float32
-    loudness : Ragged of (time,)
-        On a logarithmic scale, for telling a sound from its background whatever the kind.
+    levels : Ragged of (time, bands)
+        Logarithmic, for telling a sound from its background. The LPC kinds have one band.
     """
 
     frames: Ragged
-    loudness: Ragged
+    levels: Ragged
 
 
 class _Statics(NamedTuple):
     columns: Floats  # (frames, columns), with the zeroth cepstrum but without the energy
-    loudness: Floats
+    levels: Floats
 
 
 def analyse(waveforms: Ragged, settings: FeatureSettings) -> Analysis:
@@ -46,7 +46,7 @@ def analyse(waveforms: Ragged, settings: FeatureSettings) -> Analysis:
     framing = place_frames(waveforms, settings)
     energies = np.empty(len(framing.starts))
     base = _from_filters if kind.has_filters else _from_autocorrelations
-    columns, loudness = base(framing, settings, energies)
+    columns, levels = base(framing, settings, energies)
     statics = Ragged(columns, framing.offsets)
     if "Z" in kind:
         statics = _without_means(statics)
@@ -54,7 +54,7 @@ def analyse(waveforms: Ragged, settings: FeatureSettings) -> Analysis:
         energy = _log_energy(statics.with_values(energies), settings)
         statics = statics.with_values(np.column_stack([statics.values, energy]))
     windows = [settings.delta_window, settings.acceleration_window][: ("D" in kind) + ("A" in kind)]
-    return Analysis(with_derivatives(statics, windows), statics.with_values(loudness))
+    return Analysis(with_derivatives(statics, windows), statics.with_values(levels))
 
 
 def _from_filters(framing: Framing, settings: FeatureSettings, energies: Floats) -> _Statics:
@@ -65,17 +65,16 @@ def _from_filters(framing: Framing, settings: FeatureSettings, energies: Floats)
     else:
         outputs = normalise_filter_outputs(Ragged(outputs, framing.offsets), settings)
     logs = np.log(outputs)
-    loudness = logs @ np.full(settings.n_filters, 1 / settings.n_filters, np.float32)
     if kind.base == "FBANK":
-        return _Statics(logs, loudness)
+        return _Statics(logs, logs)
     orders = np.array([*range(1, settings.n_cepstra + 1), *[0] * ("0" in kind)])
     if kind.base == "MFCC":
         transform = cosine_basis(settings.n_filters, orders) * _lifter(orders, settings)
-        return _Statics(logs @ transform.astype(np.float32), loudness)
+        return _Statics(logs @ transform.astype(np.float32), logs)
     predictor, error = prediction.levinson(prediction.auditory_autocorrelations(outputs, settings))
     cepstra = prediction.predictor_cepstra(predictor, settings.n_cepstra)
     columns = np.column_stack([cepstra, np.log(error)])[:, : len(orders)]
-    return _Statics(columns * _lifter(orders, settings), loudness)
+    return _Statics(columns * _lifter(orders, settings), logs)
 
 
 def _from_autocorrelations(
@@ -88,7 +87,7 @@ def _from_autocorrelations(
     if settings.parsed_kind.base == "LPCEPSTRA":
         columns = prediction.predictor_cepstra(columns, settings.n_cepstra)
         columns *= _lifter(np.arange(1, settings.n_cepstra + 1), settings)
-    return _Statics(columns, np.log1p(correlations[:, 0]))
+    return _Statics(columns, np.log1p(correlations[:, :1]))
 
 
 def _lifter(orders: Ints, settings: FeatureSettings) -> Floats:

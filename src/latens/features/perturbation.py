@@ -5,7 +5,7 @@ import numpy as np
 from latens.core.arrays import Floats, Ints
 from latens.core.jit import kernel
 from latens.core.ragged import Ragged, offsets_of
-from latens.features.settings import SHORTEST_SPEECH_FRAME, FeatureSettings
+from latens.features.settings import FeatureSettings
 
 _LARGEST_LOG_SPEED = 0.1
 _SNR_RANGE = (15.0, 60.0)  # dB below the loudest frame
@@ -26,8 +26,8 @@ _SPARE_NOISE = 2**15
 def perturb(waveforms: Ragged, settings: FeatureSettings, rng: np.random.Generator) -> Ragged:
     """Give each waveform a random speed and colour, and add noise of another colour."""
     count = len(waveforms)
-    # A change of speed stands for another vocal tract. A short call may be named by its pitch.
-    largest = _LARGEST_LOG_SPEED if settings.frame_length >= SHORTEST_SPEECH_FRAME else 0.0
+    # A change of speed stands for another vocal tract. Other sounds may be named by their pitch.
+    largest = _LARGEST_LOG_SPEED if settings.suits_speech else 0.0
     speeds = np.exp(rng.uniform(-largest, largest, count))
     lengths = np.ceil(waveforms.lengths / speeds).astype(np.int64)
     copies = Ragged(np.zeros(lengths.sum(), np.float32), offsets_of(lengths))
@@ -37,7 +37,8 @@ def perturb(waveforms: Ragged, settings: FeatureSettings, rng: np.random.Generat
     margin = np.zeros(_TAPS, np.float32)
     source = np.concatenate([margin, *(part for one in waveforms for part in (one, margin))])
     firsts = waveforms.offsets[:-1] + _TAPS * np.arange(count) + _TAPS // 2 + 1
-    colours = _colours(position, _MICROPHONE_COLOUR, count, rng)
+    # Where the front end keeps the tilt, the colour is part of the label.
+    colours = _colours(position, _MICROPHONE_COLOUR * (settings.tilt_removal > 0), count, rng)
     _add_filtered(source, firsts, speeds, _filters(colours), copies.offsets, copies.values)
 
     peaks = _peak_levels(copies, settings.frame_samples)

@@ -13,11 +13,11 @@ from latens.core.arrays import Floats
 from latens.core.errors import InputError
 from latens.features.settings import (
     MAX_COEFFICIENTS,
-    SHORTEST_SPEECH_FRAME,
+    SPEECH_FRAME_RANGE,
     FeatureSettings,
     check_sample_rate,
 )
-from latens.features.survey import measure_timing, occupied_band
+from latens.features.survey import occupied_band, typical_duration
 
 Item = TypeVar("Item")
 Preset = Literal["htk", "robust"]
@@ -49,7 +49,7 @@ _FILTER_SPACING = 0.074
 
 # Fine spectral detail tells voices apart more than words, but may be all that tells calls apart.
 _CEPSTRA_PER_FILTER = 0.4
-_CEPSTRA_PER_FILTER_IF_SHORT = 0.75
+_CEPSTRA_PER_FILTER_IF_NOT_SPEECH = 0.75
 
 
 def choose_settings(
@@ -71,20 +71,18 @@ def choose_settings(
     _check_names(preset, given)
     check_sample_rate(sample_rate)
     waveforms = survey_sample(waveforms)
-    timing = measure_timing(waveforms, sample_rate)
 
     # Each step adds what it chooses underneath what is settled already.
     chosen = {name: value for name, value in given.items() if value is not None}
     chosen["sample_rate"] = int(sample_rate)
-    length = _frame_length(waveforms, timing.duration, sample_rate, preset)
+    length = _frame_length(waveforms, sample_rate, preset)
     chosen = {"kind": DEFAULT_KIND, "frame_length": length, **chosen}
     chosen = _pace(chosen["frame_length"], sample_rate) | chosen
     kind = _draft(chosen).parsed_kind
     if not kind.has_filters and chosen.keys() & {"low_frequency", "high_frequency"}:
         raise InputError(f"{kind} has no band to set. Lower the sample rate instead.")
     if preset == "robust":
-        # A steady sound has nothing but its spectrum, so the tilt is not the microphone's.
-        chosen = _ROBUST | ({"tilt_removal": 0.0} if timing.steady else {}) | chosen
+        chosen = _ROBUST | chosen
         if kind.has_filters:
             chosen = _band(waveforms, chosen) | chosen
     chosen = _sizes(chosen, preset) | chosen
@@ -111,8 +109,9 @@ def _draft(chosen: dict[str, Any]) -> FeatureSettings:
     return FeatureSettings(**draft)
 
 
-def _frame_length(waveforms: Sequence[Floats], duration: float, rate: int, preset: Preset) -> float:
+def _frame_length(waveforms: Sequence[Floats], rate: int, preset: Preset) -> float:
     length = FeatureSettings.frame_length
+    duration = typical_duration(waveforms, rate)
     if duration < _SHORTEST_AT_SPEECH_PACE[preset]:
         recording = sorted(map(len, waveforms))[len(waveforms) // 2] / rate
         shift = max(duration / _FRAMES_IN_A_SHORT_SOUND, recording / _MOST_FRAMES)
@@ -126,7 +125,7 @@ def _pace(frame_length: float, rate: int) -> dict[str, float]:
     # Speech in somewhat other frames is still speech, unless the rate is too low to hold any.
     too_low = rate * FeatureSettings.frame_length < _FEWEST_FRAME_SAMPLES
     corner = FeatureSettings.mel_corner
-    if stretch > 0 and (too_low or frame_length < SHORTEST_SPEECH_FRAME):
+    if stretch > 0 and (too_low or frame_length < SPEECH_FRAME_RANGE[0]):
         corner /= stretch
     return {"frame_shift": FeatureSettings.frame_shift * stretch, "mel_corner": corner}
 
@@ -149,8 +148,7 @@ def _sizes(chosen: dict[str, Any], preset: Preset) -> dict[str, int]:
     if preset == "robust":
         width = math.log((high + draft.mel_corner) / (low + draft.mel_corner))
         wanted = max(wanted, round(width / _FILTER_SPACING) - 1)
-        is_short = draft.frame_length < SHORTEST_SPEECH_FRAME
-        share = _CEPSTRA_PER_FILTER_IF_SHORT if is_short else _CEPSTRA_PER_FILTER
+        share = _CEPSTRA_PER_FILTER if draft.suits_speech else _CEPSTRA_PER_FILTER_IF_NOT_SPEECH
     bins = (high - low) * draft.fft_size / draft.sample_rate
     filters = chosen.get("n_filters", max(4, min(wanted, int(bins / 2))))
     cepstra = max(min(FeatureSettings.n_cepstra, filters - 1), round(share * filters))

@@ -11,8 +11,8 @@ from latens.features.kind import FeatureKind
 
 Normalisation = Literal["none", "recording", "causal"]
 
-# In seconds. Shorter frames are for sounds that are too brief to be speech.
-SHORTEST_SPEECH_FRAME = 0.015
+# In seconds. Other frames are for sounds that are too brief or too steady to be speech.
+SPEECH_FRAME_RANGE = (0.015, 0.06)
 
 MAX_FRAME_SAMPLES = 2**16
 MAX_COEFFICIENTS = 512
@@ -83,13 +83,13 @@ class FeatureSettings:
         check_sample_rate(rate)
         _require(
             8 <= self.frame_length * rate <= MAX_FRAME_SAMPLES,
-            f"A frame of {self.frame_length:g} s is {self.frame_length * rate:g} samples at "
-            f"{rate} Hz. Give a length in seconds that holds 8 to {MAX_FRAME_SAMPLES:,} samples.",
+            f"A frame of {1000 * self.frame_length:g} ms is {self.frame_length * rate:g} samples "
+            f"at {rate} Hz. Give a length that holds 8 to {MAX_FRAME_SAMPLES:,} samples.",
         )
         _require(
             1 <= self.frame_shift * rate + 1e-6 <= MAX_FRAME_SAMPLES,
-            f"A frame shift of {self.frame_shift:g} s is {self.frame_shift * rate:g} samples at "
-            f"{rate} Hz. Give a shift in seconds of 1 to {MAX_FRAME_SAMPLES:,} samples.",
+            f"A frame shift of {1000 * self.frame_shift:g} ms is {self.frame_shift * rate:g} "
+            f"samples at {rate} Hz. Give a shift of 1 to {MAX_FRAME_SAMPLES:,} samples.",
         )
         low, high = self.band
         _require(
@@ -153,6 +153,11 @@ class FeatureSettings:
         return self.low_frequency, high
 
     @property
+    def suits_speech(self) -> bool:
+        """Whether the frames are about as long as speech needs."""
+        return SPEECH_FRAME_RANGE[0] <= self.frame_length <= SPEECH_FRAME_RANGE[1]
+
+    @property
     def filters_power(self) -> bool:
         """Whether the filter bank sums power, and not magnitude."""
         return self.power_spectrum or self.parsed_kind.base == "PLP"
@@ -168,7 +173,7 @@ class FeatureSettings:
         band = ", band {:.0f}-{:.0f} Hz".format(*self.band) if self.parsed_kind.has_filters else ""
         return (
             f"{self.parsed_kind} ({self.n_features} features), rate {self.sample_rate} Hz{band}, "
-            f"frames of {self.frame_length * 1000:.3g} ms every {self.frame_shift * 1000:.3g} ms"
+            f"frames of {self.frame_length * 1000:.4g} ms every {self.frame_shift * 1000:.4g} ms"
         )
 
 

@@ -1,7 +1,6 @@
 """Measure how long some sounds last and which frequencies they fill."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,33 +17,24 @@ _BACKGROUND_QUANTILE = 0.2
 _BACKGROUND_MARGIN = 100.0
 
 _AUDIBLE_SHARE = 1e-3
-_STEADY_SHARE = 0.15
+
+# A steady sound varies by less than this between its eighths, in the mean over 16 bands.
+_STEADY_DECIBELS = 2.5
+_STEADY_SHARE = 0.3
 
 # Only the start of a long recording is examined.
 _MOST_FRAMES = 4000
 
 
-class Timing(NamedTuple):
-    """How some sounds unfold.
-
-    Attributes
-    ----------
-    duration : float
-        For how many seconds a sound stands out from its background: the upper quartile.
-    steady : bool
-        Whether in a fair share of them nothing does, as with a hum or with rain.
-    """
-
-    duration: float
-    steady: bool
+def typical_duration(waveforms: Sequence[Floats], rate: int) -> float:
+    """For how many seconds a sound stands out from its steady background: the upper quartile."""
+    durations = sorted(_sound_samples(waveform, rate) or len(waveform) for waveform in waveforms)
+    return durations[3 * len(durations) // 4] / rate
 
 
-def measure_timing(waveforms: Sequence[Floats], rate: int) -> Timing:
-    """Survey (samples,) waveforms at `rate` Hz."""
-    found = [_sound_samples(waveform, rate) for waveform in waveforms]
-    durations = sorted(n or len(waveform) for n, waveform in zip(found, waveforms, strict=True))
-    steady = found.count(0) > _STEADY_SHARE * len(found)
-    return Timing(durations[3 * len(durations) // 4] / rate, steady)
+def may_be_steady(waveforms: Sequence[Floats]) -> bool:
+    """Whether many recordings sound much the same throughout, as rain or a noisy word does."""
+    return sum(map(_keeps_its_spectrum, waveforms)) > _STEADY_SHARE * len(waveforms)
 
 
 def occupied_band(
@@ -70,6 +60,15 @@ def _sound_samples(waveform: Floats, rate: int) -> int:
     if standing_out.max() <= _AUDIBLE_SHARE * power.sum(axis=1).max():
         return 0
     return int((standing_out > _AUDIBLE_SHARE * standing_out.max()).sum()) * step
+
+
+def _keeps_its_spectrum(waveform: Floats) -> bool:
+    power = _spectrogram(waveform, 128)[:, 1:]
+    if len(power) < 32:
+        return False
+    cells = power[: len(power) // 8 * 8].reshape(8, -1, 16, 4).mean(axis=(1, 3))
+    decibels = 10 * np.log10(cells + 1e-9 * cells.max() + 1e-30)
+    return bool(decibels.std(axis=0).mean() < _STEADY_DECIBELS)
 
 
 def _spectrogram(waveform: Floats, length: int) -> Floats:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from latens.core.errors import FileError
 from latens.core.version import __version__
-from latens.formats.output import atomic_write, check_writable
+from latens.formats import output
 
 FORMAT_VERSION = 1
 
@@ -69,19 +69,15 @@ def write_model(path: str | os.PathLike[str], record: ModelRecord) -> None:
     entries = {_ENTRY: json.dumps(document, sort_keys=True, default=_from_numpy)}
     data = safetensors.numpy.save(arrays, entries)
     checksum = hashlib.sha256(data).hexdigest()
-    atomic_write(path, data.replace(_BLANK_CHECKSUM.encode(), checksum.encode(), 1))
+    output.atomic_write(path, data.replace(_BLANK_CHECKSUM.encode(), checksum.encode(), 1))
 
 
 def check_replaceable(path: Path) -> None:
     """Refuse a path that cannot be written, or that holds something other than a model."""
-    check_writable(path)
-    if path.is_file() and path.suffix != ".latens":
-        with path.open("rb") as file:
-            head = file.read(_LENGTH_BYTES + len(_OPENING))
-        if head and head[_LENGTH_BYTES:] != _OPENING:
-            raise FileError(
-                path, "is not a latens model, so it is left alone. Choose another name."
-            )
+    if path.suffix == ".latens":  # Even a damaged model may be replaced.
+        output.check_writable(path)
+    else:
+        output.check_replaceable(path, _OPENING, "a latens model")
 
 
 def read_model(path: str | os.PathLike[str]) -> ModelRecord:

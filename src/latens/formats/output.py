@@ -66,6 +66,16 @@ def check_writable(path: str | os.PathLike[str]) -> None:
             tempfile.TemporaryFile(dir=nearest).close()
 
 
+def check_replaceable(path: Path, mark: bytes, kind: str) -> None:
+    """As `check_writable`, and refuse a file of another `kind`: one whose start lacks `mark`."""
+    check_writable(path)
+    if path.is_file():
+        with _explained(path), path.open("rb") as file:
+            head = file.read(256)
+        if head and mark not in head:
+            raise FileError(path, f"is not {kind}, so it is left alone. Choose another name.")
+
+
 def output_names(paths: Sequence[Path], suffix: str) -> list[Path]:
     """Name one output for each input, relative to an output folder.
 

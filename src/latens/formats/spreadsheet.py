@@ -5,8 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from latens.core.errors import FileError
-from latens.formats.output import atomic_write, check_writable
+from latens.formats.output import atomic_write, check_replaceable
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -18,12 +17,7 @@ def write_spreadsheet(path: Path, header: Sequence[str], rows: Iterable[Sequence
 
 def check_spreadsheet(path: Path, header: Sequence[str]) -> None:
     """Refuse a path that cannot be written, or that holds anything but earlier results."""
-    check_writable(path)
-    if path.is_file():
-        first_line = _as_csv([header])
-        with path.open("rb") as file:
-            if file.read(len(first_line)) not in (first_line, b""):
-                raise FileError(path, "holds other data, so it is left alone. Choose another name.")
+    check_replaceable(path, _as_csv([header]), "a sheet of earlier results")
 
 
 def _as_csv(rows: Iterable[Sequence[object]]) -> bytes:

@@ -9,6 +9,9 @@ from latens.core.ragged import Ragged
 from latens.models.hmm.trellis import viterbi
 from latens.search.graph import NO_WORD, StateGraph
 
+# Frames are far from independent, so score differences overstate the odds by about this much.
+_SCORE_INFLATION = 30.0
+
 
 class Hypothesis(NamedTuple):
     """The best path through a graph.
@@ -26,6 +29,11 @@ class Hypothesis(NamedTuple):
     first: int
     last: int
     word_scores: Floats
+
+    def probability_of(self, word: int) -> float:
+        """A word's share of all the scores."""
+        odds = np.exp((self.word_scores - self.word_scores.max()) / _SCORE_INFLATION)
+        return float(odds[word] / odds.sum())
 
 
 def decode(graph: StateGraph, log_moves: Floats, scores: Ragged) -> list[Hypothesis]:

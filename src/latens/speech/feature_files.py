@@ -1,9 +1,11 @@
 """Write the features of recordings as NumPy files."""
 
 import io
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,6 +37,12 @@ class FeatureFile(NamedTuple):
         return {**names, "frames": self.frames, "front_end": asdict(self.settings)}
 
 
+# A file that was written, or the rate of a recording that has to wait.
+_Outcome = FeatureFile | int
+
+_LOGGER = logging.getLogger(__name__)
+
+
 def write_features(
     utterances: Sequence[Utterance],
     folder: str | PathLike[str],
@@ -47,7 +55,8 @@ def write_features(
     """Write a (time, features) float32 ``.npy`` file for each utterance, inside `folder`.
 
     `front_end` holds fields of `FeatureSettings`; `preset` and the audio decide the others.
-    All files share them, so that they compare. Gives each utterance's file, or why it has none.
+    Files of one rate share them, and `sample_rate` brings all to one rate. Gives each utterance's
+    file, or why it has none.
     """
     paths = [Path(utterance.path) for utterance in utterances]
     outputs = [Path(folder, name) for name in output_names(paths, ".npy")]
@@ -57,22 +66,45 @@ def write_features(
         if not _holds_features(output):
             raise FileError(output, "holds other data, so it is left alone. Choose another folder.")
 
-    def write_batch(batch: Batch) -> list[FeatureFile]:
-        files = []
+    forced_rate = front_end.pop("sample_rate", None)
+    results: dict[int, FeatureFile | FileError] = {}
+
+    def write_batch(settings: FeatureSettings, places: list[int], batch: Batch) -> list[_Outcome]:
+        outcomes: list[_Outcome] = []
         frames = analyse(batch.waveforms, settings).frames
-        for index, own in zip(batch.indices, frames, strict=True):
-            content = io.BytesIO()
+        for index, rate, own in zip(batch.indices, batch.original_rates, frames, strict=True):
+            if forced_rate is None and rate != settings.sample_rate:
+                outcomes.append(rate)
+                continue
+            content, place = io.BytesIO(), places[index]
             np.save(content, own)
-            atomic_write(outputs[index], content.getvalue(), durable=False)
-            files.append(FeatureFile(paths[index], outputs[index], len(own), settings))
-        return files
+            atomic_write(outputs[place], content.getvalue(), durable=False)
+            outcomes.append(FeatureFile(paths[place], outputs[place], len(own), settings))
+        return outcomes
 
     def on_done(count: int) -> None:
-        progress("Analysing", count, len(utterances))
+        progress("Analysing", count, len(places))
 
+    # The first round is at the usual rate. Files found to have another wait for a round at theirs.
+    rounds = {forced_rate: list(range(len(utterances)))}
     with open_executor(n_jobs) as executor:
-        settings, _ = survey_corpus(utterances, preset, **front_end)
-        return map_recordings(write_batch, utterances, settings.sample_rate, executor, on_done)
+        while rounds:
+            rate, places = rounds.popitem()
+            part = [utterances[place] for place in places]
+            settings = survey_corpus(part, preset, sample_rate=rate, **front_end).settings
+            write = partial(write_batch, settings, places)
+            outcomes = map_recordings(write, part, settings.sample_rate, executor, on_done)
+            for place, outcome in zip(places, outcomes, strict=True):
+                if isinstance(outcome, int):
+                    rounds.setdefault(outcome, []).append(place)
+                else:
+                    results[place] = outcome
+    if len({one.settings for one in results.values() if isinstance(one, FeatureFile)}) > 1:
+        _LOGGER.warning(
+            "The recordings differ in rate, and each was analysed at its own. "
+            "For features that compare, set one sample rate."
+        )
+    return [results[place] for place in range(len(utterances))]
 
 
 def _holds_features(path: Path) -> bool:

@@ -10,7 +10,7 @@ from latens.speech.takes import Take
 from latens.speech.word_models import WordLayout, WordModels
 
 # A word with few takes gets longer states, by the second figure over the number of takes.
-_FRAMES_PER_STATE = 1.5
+_FRAMES_PER_STATE = 1.3
 _FRAMES_FOR_FEW_TAKES = 3.0
 _FEWEST_STATES, _MOST_STATES = 3, 22
 
@@ -21,6 +21,7 @@ _FRAMES_SAMPLED = 3
 
 # A word with one short take shows no variance within its states.
 _LOWEST_SHARE_OF_VARIANCE = 1e-2
+_LOWEST_RELATIVE_VARIANCE = 1e-6
 
 
 def count_states(takes: list[Take]) -> int:
@@ -47,7 +48,8 @@ def first_models(takes: list[list[Take]], layout: WordLayout) -> tuple[WordModel
         means.extend(by_state.mean(axis=(0, 2), dtype=np.float64))
         variances.extend(by_state.var(axis=(0, 2), dtype=np.float64))
     spread = np.mean(variances, axis=0) + _LOWEST_SHARE_OF_VARIANCE * np.var(means, axis=0)
-    spread[spread == 0] = 1  # A constant feature favours no word, whatever its variance.
+    # A feature that hardly varies, such as the delta of a steady tone, must not decide everything.
+    spread = np.maximum(spread, _LOWEST_RELATIVE_VARIANCE * spread.max() or 1.0)
 
     n_states = layout.n_states
     gaussians = DiagonalGaussians(np.array(means), np.tile(spread, (n_states, 1)))

@@ -7,8 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from latens.core.arrays import Floats
 from latens.core.errors import FileError, InputError
 from latens.core.executor import open_executor
@@ -18,18 +16,17 @@ from latens.features.extraction import analyse
 from latens.features.presets import DEFAULT_KIND
 from latens.features.settings import FeatureSettings, check_sample_rate
 from latens.features.waveforms import as_waveform, resample
+from latens.formats.audio import Audio
 from latens.formats.corpus import Utterance
 from latens.formats.model_file import write_model
 from latens.search.decoding import Hypothesis
-from latens.speech import labels, storage, training
+from latens.speech import labels, storage
 from latens.speech.evaluation import Evaluation, Trial
-from latens.speech.recordings import Batch, map_recordings, require_all, survey_corpus
+from latens.speech.recipe import Recipe, follow_recipe
+from latens.speech.recordings import Batch, map_recordings, require_all
 from latens.speech.results import Recognition, TimedWord, TrainingSummary
-from latens.speech.takes import count_copies, is_silent, read_takes, too_long
+from latens.speech.takes import is_silent, too_long
 from latens.speech.word_models import WordModels
-
-# Frames are far from independent, so score differences overstate the odds by about this much.
-_SCORE_INFLATION = 30.0
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -92,37 +89,19 @@ class Recognizer:
         BadFilesError
             Before training starts, with every recording that cannot be used.
         """
-        training.check_sizes(n_states, n_mixtures)
-        if not isinstance(random_state, int | np.integer) or random_state < 0:
-            raise InputError(f"The seed is {random_state!r}. Give a whole number, 0 or more.")
-        # In a standard order, so that the model does not depend on how the corpus was listed.
-        utterances = sorted(labels.labelled(corpus), key=labels.standard_order)
-        words = labels.vocabulary_of(utterances)
-        with open_executor(n_jobs) as executor:
-            front_end.setdefault("kind", features)
-            settings, n_frames = survey_corpus(utterances, "robust", **front_end)
-            n_copies = count_copies(n_frames) if perturb else 0
-            takes = read_takes(utterances, settings, n_copies, random_state, executor, progress)
-            by_word: dict[str | None, list[Any]] = {word: [] for word in words}
-            for utterance, take in zip(utterances, takes, strict=True):
-                by_word[utterance.text].append(take)
-            models, n_copies = training.train_words(
-                list(by_word.values()), n_states, n_mixtures, executor, progress
-            )
-        summary = TrainingSummary(
-            takes=tuple(map(len, by_word.values())),
-            seconds=sum(take.seconds for take in takes),
-            speakers=len({utterance.speaker for utterance in utterances} - {None}),
-            copies=n_copies,
+        recipe = Recipe(
+            {"kind": features, **front_end}, n_states, n_mixtures, perturb, random_state
         )
-        return cls(words, settings, models, summary)
+        utterances = labels.labelled(corpus)
+        with open_executor(n_jobs) as executor:
+            return cls(*follow_recipe(recipe, utterances, executor, progress))
 
     def recognize(self, audio: Any, sample_rate: int | None = None) -> Recognition:
         """Recognise one recording, resampling it if need be.
 
         Parameters
         ----------
-        audio : path, Utterance, or (samples,) array
+        audio : path, Utterance, Audio, or (samples,) array
         sample_rate : int
             In Hz. An array needs it, and a file has its own.
         """
@@ -131,6 +110,8 @@ class Recognizer:
             if isinstance(result, FileError):
                 raise result
             return result
+        if isinstance(audio, Audio):
+            audio, sample_rate = audio.samples, audio.sample_rate
         waveform = as_waveform(audio)
         if sample_rate is None:
             raise InputError("A waveform does not say its rate. Give sample_rate, in Hz.")
@@ -209,9 +190,7 @@ class Recognizer:
         end = min((hypothesis.last + 1) * shift + lead, len(waveform))
         word = self.words[hypothesis.word]
         timed = TimedWord(word, round(origin + start / rate, 6), round(origin + end / rate, 6))
-        scores = hypothesis.word_scores
-        confidence = 1 / np.exp((scores - scores.max()) / _SCORE_INFLATION).sum()
-        return Recognition(path, word, float(confidence), (timed,))
+        return Recognition(path, word, hypothesis.probability_of(hypothesis.word), (timed,))
 
     def _warn_of_narrow_audio(self, rates: list[int]) -> None:
         high = self.front_end.band[1]

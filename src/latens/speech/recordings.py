@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from statistics import median_high
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from latens.core.arrays import Floats
@@ -11,6 +12,7 @@ from latens.core.ragged import Ragged
 from latens.core.shards import LazyShard
 from latens.features.presets import Preset, choose_settings, survey_sample
 from latens.features.settings import FeatureSettings, check_sample_rate
+from latens.features.survey import may_be_steady
 from latens.features.waveforms import resample
 from latens.formats.audio import Audio
 from latens.formats.corpus import Utterance
@@ -23,9 +25,6 @@ Complain: TypeAlias = Callable[[Floats], str | None]
 # A shard's audio is handed on in batches of about this many samples, to bound the memory.
 _SHARD_RECORDINGS = 64
 _BATCH_SAMPLES = 2**21
-
-# The corpus takes the lowest rate that this share of it has: upsampling adds no sound.
-_RATE_SHARE = 0.1
 
 
 class Batch(NamedTuple):
@@ -42,6 +41,14 @@ class Batch(NamedTuple):
     indices: list[int]
     waveforms: Ragged
     original_rates: list[int]
+
+
+class Survey(NamedTuple):
+    """A corpus's front end, about how many frames it will give, and whether it may be steady."""
+
+    settings: FeatureSettings
+    n_frames: int
+    may_be_steady: bool
 
 
 class _Rejected(NamedTuple):
@@ -81,23 +88,28 @@ def require_all(results: Sequence[Result | FileError]) -> list[Result]:
     return [result for result in results if not isinstance(result, FileError)]
 
 
-def survey_corpus(
-    utterances: Sequence[Utterance], preset: Preset, /, **given: Any
-) -> tuple[FeatureSettings, int]:
-    """The front end for a corpus, keeping `given` settings, and about how many frames it has."""
+def survey_corpus(utterances: Sequence[Utterance], preset: Preset, /, **given: Any) -> Survey:
+    """Choose the front end from a sample of a corpus. `given` settings are kept."""
     if not utterances:
         raise InputError("There are no recordings. Give at least one.")
     sample = _readable(survey_sample(utterances)) or survey_sample(_readable(utterances))
     if not sample:
         require_all([_read(utterance) for utterance in utterances])
-    rate = given.pop("sample_rate", None)
-    if rate is None:
-        rate = sorted(audio.sample_rate for audio in sample)[int(_RATE_SHARE * len(sample))]
-    check_sample_rate(rate)
+    rate = _choose_rate([audio.sample_rate for audio in sample], given.pop("sample_rate", None))
     waveforms = [resample(audio.samples, audio.sample_rate, rate) for audio in sample]
     settings = choose_settings(waveforms, rate, preset, **given)
     n_samples = sum(map(len, waveforms)) * len(utterances) // len(waveforms)
-    return settings, n_samples // settings.shift_samples + 1
+    return Survey(settings, n_samples // settings.shift_samples + 1, may_be_steady(waveforms))
+
+
+def _choose_rate(rates: list[int], given: int | None) -> int:
+    usual = median_high(rates)
+    if given is not None:
+        check_sample_rate(given)
+        if given * 100 < usual:
+            raise InputError(f"A rate of {given} Hz keeps nothing of audio at {usual} Hz. Give Hz.")
+        return given
+    return usual
 
 
 def _readable(utterances: Sequence[Utterance]) -> list[Audio]:

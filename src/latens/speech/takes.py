@@ -8,6 +8,7 @@ import numpy as np
 from latens.core.arrays import Floats
 from latens.core.executor import Executor
 from latens.core.progress import Progress
+from latens.features.endpoints import find_sounds
 from latens.features.extraction import analyse
 from latens.features.perturbation import perturb
 from latens.features.settings import FeatureSettings
@@ -21,9 +22,6 @@ _COPIED_FRAMES = 150_000
 _MOST_COPIES = 4
 _AMPLE_FRAMES = 2_000_000
 
-# A frame belongs to the sound if it rises this far from the quietest to the loudest.
-_SOUND_THRESHOLD = 0.45
-
 
 class Take(NamedTuple):
     """One recording of a word.
@@ -36,12 +34,14 @@ class Take(NamedTuple):
     copies : list of (time, features)
         The frames of its perturbed copies.
     seconds : float
+    original_rate : int
     """
 
     frames: Floats
     sound: slice
     copies: list[Floats]
     seconds: float
+    original_rate: int
 
 
 def read_takes(
@@ -56,16 +56,16 @@ def read_takes(
 
     def analyse_batch(batch: Batch) -> list[Take]:
         rng = np.random.default_rng([seed, batch.indices[0]])
-        frames, loudness = analyse(batch.waveforms, settings)
+        frames, levels = analyse(batch.waveforms, settings)
         copies = [
             analyse(perturb(batch.waveforms, settings, rng), settings).frames
             for _ in range(n_copies)
         ]
         durations = (batch.waveforms.lengths / settings.sample_rate).tolist()
         return [
-            Take(own, _find_sound(levels), others, seconds)
-            for own, levels, seconds, *others in zip(
-                frames, loudness, durations, *copies, strict=True
+            Take(own, sound, others, seconds, rate)
+            for own, sound, seconds, rate, *others in zip(
+                frames, find_sounds(levels), durations, batch.original_rates, *copies, strict=True
             )
         ]
 
@@ -100,9 +100,3 @@ def too_long(waveform: Floats, settings: FeatureSettings) -> str | None:
 def is_silent(waveform: Floats) -> bool:
     """Whether every sample is the same."""
     return bool(waveform[0] == waveform[len(waveform) // 2] and waveform.min() == waveform.max())
-
-
-def _find_sound(loudness: Floats) -> slice:
-    lowest = loudness.min()
-    loud = np.flatnonzero(loudness >= lowest + _SOUND_THRESHOLD * (loudness.max() - lowest))
-    return slice(int(loud[0]), int(loud[-1]) + 1)

@@ -1,4 +1,4 @@
-"""The recipe that turns takes of words into word models.
+"""From takes of words to word models.
 
 Single Gaussians are trained on the recordings alone. Then the perturbed copies join them, and the
 mixtures double until each state has as many components as its frames can support.
@@ -7,14 +7,12 @@ mixtures double until each state has as many components as its frames can suppor
 import logging
 from functools import partial
 from itertools import count, groupby
-from numbers import Integral
 from operator import itemgetter
 
 import numpy as np
 
 from latens.core.arrays import Floats, Ints
 from latens.core.em import accumulate, run_em
-from latens.core.errors import InputError
 from latens.core.executor import Executor
 from latens.core.progress import Progress
 from latens.core.ragged import Ragged, even_spans
@@ -23,9 +21,6 @@ from latens.models.gaussian.update import split_mixtures
 from latens.speech.first_models import count_states, first_models
 from latens.speech.takes import Take
 from latens.speech.word_models import SILENCE, Examples, WordLayout, WordModels, update_words
-
-MAX_STATES = 200
-MAX_MIXTURES = 512
 
 # One iteration lies between each two splits.
 _FIRST_ITERATIONS = 3
@@ -44,16 +39,6 @@ _MOST_HARM = 0.25
 _TAKES_CHECKED = 128
 
 _LOGGER = logging.getLogger(__name__)
-
-
-def check_sizes(n_states: int | None, n_mixtures: int | None) -> None:
-    """Refuse sizes that `train_words` cannot use."""
-    for name, size, limit in (
-        ("states", n_states, MAX_STATES),
-        ("mixtures", n_mixtures, MAX_MIXTURES),
-    ):
-        if size is not None and not (isinstance(size, Integral) and 1 <= size <= limit):
-            raise InputError(f"The number of {name} is {size!r}. Give 1 to {limit}, or none.")
 
 
 def train_words(

@@ -33,7 +33,7 @@ def cross_validate(
     random. The result's `method` says which. `settings` are those of `Recognizer.train`.
     """
     utterances = labelled(corpus)
-    folds, method = _assign_folds(utterances, random_state)
+    folds, method = assign_folds(utterances, random_state)
     n_folds = int(folds.max()) + 1
     trials: dict[int, Trial] = {}
     for fold in range(n_folds):
@@ -47,8 +47,10 @@ def cross_validate(
     return Evaluation(tuple(trials[index] for index in range(len(utterances))), method)
 
 
-def _assign_folds(utterances: Sequence[Utterance], seed: int) -> tuple[Ints, str]:
-    speakers = [utterance.speaker or "" for utterance in utterances]
+def assign_folds(utterances: Sequence[Utterance], seed: int) -> tuple[Ints, str]:
+    """Each utterance's fold, and a description of the method."""
+    # A speaker under two spellings would otherwise be both trained and tested on.
+    speakers = [(utterance.speaker or "").casefold() for utterance in utterances]
     speakers_of = defaultdict(list)
     for utterance, speaker in zip(utterances, speakers, strict=True):
         speakers_of[utterance.text].append(speaker)

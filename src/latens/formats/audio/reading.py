@@ -117,6 +117,8 @@ def _open(path: str, raw: RawFormat | None, stack: ExitStack) -> Stream:
         if stream := open_ffmpeg(path, stack):
             return stream
         hint = ""
+    elif head[4:8] == b"ftyp":
+        raise UnreadableError("is M4A, which needs the `av` extra: run `pip install av`.")
     raise UnreadableError(
         f"is damaged, or is not audio in a format that latens can read. {hint}For headerless (raw) "
         "audio, give --raw-rate, or raw=RawFormat(...) in Python. Otherwise export it as WAV."

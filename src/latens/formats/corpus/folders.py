@@ -46,6 +46,7 @@ def read_folder(folder: Path, pattern: str | None, raw: RawFormat | None) -> lis
             others = [name for name in others if name not in used]
         else:
             _require_label_folders(folder, audio)
+            _warn_of_empty_folders(folder, audio)
             labeller = partial(_folder_label, folder)
     _warn_of_unused(folder, others)
 
@@ -83,7 +84,7 @@ def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[str]:
     except OSError as error:
         raise FileError(folder, f"cannot be listed ({error.strerror}). Check it") from error
     for name, is_folder in entries:
-        if name.startswith(".") or name.lower() in _LITTER:
+        if _is_litter(name):
             continue
         if is_folder:
             yield from _walk(folder / name, f"{prefix}{name}/", (*above, real))
@@ -101,6 +102,17 @@ def _warn_of_unused(folder: Path, names: list[str]) -> None:
         count = "1 file that is" if len(names) == 1 else f"{len(names)} files that are"
         examples = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
         logger.warning("%s: passed over %s not audio: %s", folder, count, examples)
+
+
+def _warn_of_empty_folders(folder: Path, audio: list[str]) -> None:
+    used = {name.partition("/")[0] for name in audio}
+    folders = (path.name for path in sorted(folder.iterdir()) if path.is_dir())
+    if empty := [name for name in folders if name not in used and not _is_litter(name)]:
+        logger.warning("%s: no recordings, and so no label, in %s", folder, ", ".join(empty))
+
+
+def _is_litter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _LITTER
 
 
 def _pair_transcripts(audio: list[str], others: list[str]) -> dict[str, list[str]]:
@@ -121,7 +133,9 @@ def _read_transcript(
     folder: Path, transcripts: dict[str, list[str]], name: str
 ) -> tuple[str, None]:
     if name not in transcripts:
-        raise FileError(folder / name, "has no transcript. Put a .txt of the same name beside it")
+        example = next(iter(transcripts.values()))[0]
+        cause = f"has no transcript, though others such as {example} are here. Add its .txt"
+        raise FileError(folder / name, cause)
     paths = [folder / transcript for transcript in transcripts[name]]
     text, *others = (clean_label(re.sub(r"\s*\n\s*", " ", read_text(path))) for path in paths)
     if any(other != text for other in others):

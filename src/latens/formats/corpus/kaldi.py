@@ -57,7 +57,7 @@ def read_kaldi(folder: Path, raw: RawFormat | None, *, need_text: bool) -> list[
     files = {key: file.replace("\\", "/") for key, file in files.items()}
     root = _find_root(folder, list(files.values()))
     return [
-        Utterance(root / files[recording], texts.get(key), speakers.get(key), start, end, raw)
+        Utterance(root / files[recording], texts.get(key), speakers.get(key), start, end, raw, key)
         for key, (recording, start, end) in stretches.items()
     ]
 

@@ -10,15 +10,23 @@ from latens.formats.audio import AUDIO_SUFFIXES, RawFormat
 from latens.formats.corpus.utterance import Utterance, clean_label, is_stretch
 from latens.formats.tables import Table, read_table
 
+
+def _time_names(*words: str) -> list[str]:
+    units = ("", " s", " (s)", " [s]", " sec", " (sec)", " seconds", " (seconds)")
+    return [f"{word}{time}{unit}" for word in words for time in ("", " time") for unit in units]
+
+
 _SYNONYMS = {
     "path": ("file", "filename", "filepath", "audio", "audio_file", "audio_path", "wav"),
     "text": ("label", "word", "words", "transcript", "transcription", "sentence", "class"),
     "speaker": ("speaker_id", "speaker_name", "spk", "talker"),
-    "start": ("start_time", "start_s", "start (s)", "begin", "begin_time", "onset"),
-    "end": ("end_time", "end_s", "end (s)", "stop", "stop_time"),
+    "start": (*_time_names("start", "begin"), "onset", "from", "tmin", "xmin"),
+    "end": (*_time_names("end", "stop"), "to", "tmax", "xmax"),
 }
 _HEADER_NAMES = [name for role, synonyms in _SYNONYMS.items() for name in (role, *synonyms)]
-_OTHER_UNITS = re.compile(r"(start|end)[\W_]*(ms|samples?|frames?)\W*", re.IGNORECASE)
+_OTHER_UNITS = re.compile(
+    r"(start|begin|end|stop)[\W_]*(time)?[\W_]*(ms|samples?|frames?)\W*", re.IGNORECASE
+)
 
 
 def read_list(path: Path, raw: RawFormat | None, *, need_text: bool) -> list[Utterance]:
@@ -53,7 +61,22 @@ def read_list(path: Path, raw: RawFormat | None, *, need_text: bool) -> list[Utt
         problems.append(FileError(path, f"line {line} {cause}"))
     if problems:
         raise BadFilesError(problems)
+    if not (_column(table, "start") and _column(table, "end")):
+        _refuse_unknown_stretches(table, utterances)
     return utterances
+
+
+def _refuse_unknown_stretches(table: Table, utterances: list[Utterance]) -> None:
+    """Rows that tell parts of one file apart must have times, under names that were not seen."""
+    firsts: dict[Path, tuple[int, Utterance]] = {}
+    for line, utterance in zip(table.lines, utterances, strict=True):
+        first_line, first = firsts.setdefault(utterance.path, (line, utterance))
+        if (first.text, first.start, first.end) != (utterance.text, utterance.start, utterance.end):
+            raise FileError(
+                table.path,
+                f"lines {first_line} and {line} say different things of {utterance.path.name}. "
+                "If they are parts of it, give columns named 'start' and 'end', in seconds",
+            )
 
 
 def _names_audio(text: str) -> bool:
@@ -64,6 +87,8 @@ def _column(table: Table, role: str) -> str | None:
     """The name of the column that plays `role`, if there is one."""
     if table.has(role):
         return role
+    if role == "end" and table.has("onset") and table.has("offset"):
+        return "offset"  # Alone, it would mean the start.
     names = [name for name in _SYNONYMS[role] if table.has(name)]
     if len(names) > 1:
         choice = " or ".join(map(repr, names))
@@ -100,4 +125,7 @@ def _stretches(table: Table) -> tuple[list[float | None], list[float | None]]:
 def _seconds(table: Table, name: str | None) -> list[float | None]:
     if name is None:
         return [None] * len(table)
+    if clock := next((cell for cell in table.text(name) if ":" in cell), None):
+        cause = f"has the time {clock[:30]!r} in {name!r}. Give seconds, as in 62.5 for 1:02.5"
+        raise FileError(table.path, cause)
     return [None if math.isnan(time) else time for time in table.numbers(name).tolist()]

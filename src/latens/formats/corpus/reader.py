@@ -43,7 +43,7 @@ def read_corpus(
     BadFilesError
         With every entry that lacks a label or is otherwise unusable.
     """
-    path = Path(source)
+    path = _source(source)
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
         if pattern is None and is_kaldi_directory(path):
             return read_kaldi(path, raw, need_text=True)
@@ -80,7 +80,7 @@ def find_recordings(
     """
     utterances: list[Utterance] = []
     problems: list[FileError] = []
-    for path in map(Path, [inputs] if isinstance(inputs, str | PathLike) else inputs):
+    for path in map(_source, [inputs] if isinstance(inputs, str | PathLike) else inputs):
         try:
             utterances += _recordings_of(path, raw)
         except FileError as problem:
@@ -90,6 +90,12 @@ def find_recordings(
     if problems:
         raise BadFilesError(problems)
     return utterances
+
+
+def _source(name: str | PathLike[str]) -> Path:
+    """A Kaldi directory may be given by its `wav.scp`."""
+    path = Path(name)
+    return path.parent if path.name == "wav.scp" else path
 
 
 def _recordings_of(path: Path, raw: RawFormat | None) -> list[Utterance]:

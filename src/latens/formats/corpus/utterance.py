@@ -1,7 +1,7 @@
 """One entry of a corpus."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from latens.formats.audio import Audio, RawFormat, read_audio
@@ -21,6 +21,8 @@ class Utterance:
         The stretch, in seconds. None is the beginning or the end of the file.
     raw : RawFormat or None
         How to read the file if it has no header.
+    id : str or None
+        Its name in a Kaldi directory.
     """
 
     path: Path
@@ -29,10 +31,13 @@ class Utterance:
     start: float | None = None
     end: float | None = None
     raw: RawFormat | None = None
+    id: str | None = field(default=None, compare=False)
 
     @property
     def name(self) -> str:
-        """The path, and the stretch if there is one, for showing to people."""
+        """For showing to people: the id, or else the path and any stretch."""
+        if self.id is not None:
+            return self.id
         if self.start is None and self.end is None:
             return str(self.path)
         end = "" if self.end is None else f"{self.end:.10g}"
