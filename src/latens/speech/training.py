@@ -70,7 +70,7 @@ def train_words(
     models = improve(models, shards, maximise, max_iter=_FIRST_ITERATIONS).model
     occupancy, spread = _measure_states(models, shards, spread, executor)
 
-    n_copies = _usable_copies(models, takes)
+    n_copies = _usable_copies(models, takes, executor)
     if n_copies:
         shards += _shards([[one for take in own for one in take.copies] for own in takes], layout)
     wanted = _count_components(occupancy * (1 + n_copies), n_mixtures)
@@ -111,7 +111,7 @@ def _measure_states(
     return occupancy, np.average(variances[spoken], axis=0, weights=occupancy[spoken])
 
 
-def _usable_copies(models: WordModels, takes: list[list[Take]]) -> int:
+def _usable_copies(models: WordModels, takes: list[list[Take]], executor: Executor) -> int:
     """All of them or none. Where pitch is the label, a faster copy is another word."""
     labelled = [(word, take) for word, own in enumerate(takes) for take in own]
     words, sample = zip(*labelled[:: len(labelled) // _TAKES_CHECKED + 1], strict=True)
@@ -123,7 +123,8 @@ def _usable_copies(models: WordModels, takes: list[list[Take]]) -> int:
         return float(np.not_equal(heard, words).mean())
 
     copies, originals = [take.copies[0] for take in sample], [take.frames for take in sample]
-    harm = error_rate(copies) - error_rate(originals)
+    with_copies, without = executor.map(error_rate, [MemoryShard(copies), MemoryShard(originals)])
+    harm = with_copies - without
     _LOGGER.debug("Perturbation raises the error rate of the first models by %.3f", harm)
     return len(sample[0].copies) if harm <= _MOST_HARM else 0
 

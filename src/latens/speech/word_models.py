@@ -21,6 +21,9 @@ SILENCE = range(1)
 # A few examples do not show every pace at which a word can be said.
 _LOWEST_MOVE_PROBABILITY = 0.005
 
+# Frames times states that are searched at once, to bound the memory for a large vocabulary.
+_DECODED_CELLS = 2**19
+
 
 class Examples(NamedTuple):
     """Recordings of one word, as (time, features) frames. A shard is a list of these."""
@@ -138,7 +141,7 @@ class WordModels:
     def decode(self, frames: Ragged) -> list[Hypothesis]:
         """The best word for each sequence of (time, features) frames."""
         hypotheses = []
-        for block in frames.blocks(BLOCK_FRAMES):
+        for block in frames.blocks(_DECODED_CELLS // self.layout.n_states + 1):
             stretched = self.layout.stretch(block)
             scores = stretched.with_values(self.emissions.log_likelihoods(stretched.values))
             found = decode(self.layout.vocabulary_graph, self._log_moves, scores)

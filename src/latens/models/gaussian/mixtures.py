@@ -13,8 +13,8 @@ from latens.models.gaussian.base import Gaussians, Support
 
 # Work is done in blocks that stay in the processor's cache: of these frames at most, and for
 # scoring, of about these frames times Gaussians.
-BLOCK_FRAMES = 4096
-_BLOCK_CELLS = 2**18
+BLOCK_FRAMES = 8192
+_BLOCK_CELLS = 2**19
 
 # Subnormal floats slow a matrix product badly. The product of these two stays clear of them.
 _LOWEST_LOG_SHARE = -40.0
@@ -34,8 +34,16 @@ class Selection(NamedTuple):
 class _ScoredBlock(NamedTuple):
     times: slice
     prepared: Any
-    shares: Floats  # (rows, time): each component's density over the best in its state
-    totals: Floats  # (states, time): the sum of a state's shares
+    dtype: np.dtype[Any]
+    mixing: tuple[Floats, Floats] | None
+
+    def shares_and_totals(self, n_states: int) -> tuple[Floats, Floats]:
+        """Each component's density over the best in its state, and each state's sum of those.
+
+        They are (rows, time) and (states, time), and are not kept where they would all be 1.
+        """
+        shape = n_states, self.times.stop - self.times.start
+        return self.mixing or (np.ones(shape, self.dtype), np.ones(shape, self.dtype))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +131,9 @@ class Mixtures:
     ) -> _ScoredBlock:
         prepared = self.gaussians.prepare(frames[times])
         shares = self.gaussians.log_densities(prepared, selection.rows)
+        if len(shares) == result.shape[1]:  # A lone component has the whole of its state.
+            result[times] = shares.T
+            return _ScoredBlock(times, prepared, shares.dtype, None)
         peaks, totals = np.empty((2, result.shape[1], shares.shape[1]), shares.dtype)
         log_weights = self._log_weights[selection.rows].astype(shares.dtype)
         _subtract_peaks(shares, log_weights, selection.offsets, peaks)
@@ -130,7 +141,7 @@ class Mixtures:
         _sum_by_state(shares, selection.offsets, totals)
         peaks += np.log(totals)
         result[times] = peaks.T
-        return _ScoredBlock(times, prepared, shares, totals)
+        return _ScoredBlock(times, prepared, shares.dtype, (shares, totals))
 
     def moments(self, scores: Scores, posteriors: Floats) -> Floats:
         """The moments of the selected Gaussians, given (time, states) posteriors.
@@ -139,19 +150,21 @@ class Mixtures:
         """
         rows, offsets = scores.selection
         total: Any = 0
-        for times, prepared, shares, totals in scores.blocks:
+        for block in scores.blocks:
+            shares, totals = block.shares_and_totals(len(offsets) - 1)
             support = Support(
                 offsets, np.empty(totals.shape, np.uint32), np.empty(len(totals), int)
             )
             lowest = _LOWEST_POSTERIOR[shares.dtype.type]
-            _weigh_shares(shares, totals, posteriors[times], lowest, *support)
-            total = total + self.gaussians.moments(prepared, rows, shares, support)
+            _weigh_shares(shares, totals, posteriors[block.times], lowest, *support)
+            total = total + self.gaussians.moments(block.prepared, rows, shares, support)
         return total
 
     def responsibilities(self, frames: Floats) -> Floats:
         """The (time, gaussians) probability of each component, given its state and the frame."""
         blocks = self.score(frames, self.all_states).blocks
-        return np.vstack([(block.shares / block.totals[self.state_of]).T for block in blocks])
+        parts = (block.shares_and_totals(self.n_states) for block in blocks)
+        return np.vstack([(shares / totals[self.state_of]).T for shares, totals in parts])
 
     def sample(self, states: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
         """Draw (time, channels) frames from `states`, and give the Gaussians they came from."""
