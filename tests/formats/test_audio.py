@@ -34,9 +34,9 @@ def by_ffmpeg(format, codec, rate=RATE, **options):
     with av.open(file, "w", format=format, options=options) as container:
         track = container.add_stream(codec, rate=rate, layout="mono")
         if codec == "wavpack":
-            track.format = "s16p"
+            track.codec_context.format = "s16p"
         if codec == "wmav2":
-            track.bit_rate = 32000
+            track.codec_context.bit_rate = 32000
         frame = av.AudioFrame.from_ndarray(SWEEP[None], format="s16", layout="mono")
         frame.sample_rate, frame.pts, frame.time_base = RATE, 0, Fraction(1, RATE)
         container.mux(track.encode(frame) + track.encode(None))
@@ -123,7 +123,9 @@ def test_lossy_formats_are_close_and_in_time(read, name):
     audio = read(LOSSY[name](), name="take.wav")
     assert audio.sample_rate == RATE
     assert 0 <= len(audio.samples) - len(SIGNAL) < 1024
-    assert relative_error(audio.samples[: len(SIGNAL)], SIGNAL) < 0.2
+    # Some versions of PyAV leave the encoder's delay out of the MP3 files that they write.
+    delay = len(audio.samples) - len(SIGNAL) if name == "mp3-with-id3" else 0
+    assert relative_error(audio.samples[delay : delay + len(SIGNAL)], SIGNAL) < 0.2
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -19,10 +19,25 @@ def test_other_names_for_the_times(tmp_path, times):
     assert [(one.start, one.end) for one in corpus] == [(0.5, 1.5), (2, 3)]
 
 
-@pytest.mark.parametrize("times", ["Anfang,Ende", "start,finish", "start,offset"])
+@pytest.mark.parametrize("times", ["debut,fin", "start,finish"])
 def test_unknown_names_are_refused(tmp_path, times):
     with pytest.raises(FileError, match=r"lines 2 and 3 .* 'start' and 'end'"):
         read_corpus(write_list(tmp_path, times))
+
+
+@pytest.mark.parametrize(
+    "times", ["start (msec),end (msec)", "offset,duration", "start (s),length", "start,offset"]
+)
+def test_other_ways_to_give_times_are_refused_even_for_one_row(tmp_path, times):
+    (tmp_path / "list.csv").write_text(f"path,text,{times}\na.wav,yes,1,2\n")
+    with pytest.raises(FileError, match="has a column"):
+        read_corpus(tmp_path / "list.csv")
+
+
+def test_columns_that_only_sound_like_times_are_ignored(tmp_path):
+    header = "path,text,from,to,duration,start date"
+    (tmp_path / "list.csv").write_text(f"{header}\na.wav,yes,Oslo,Rome,1.5,2024-01-31\n")
+    assert [(one.start, one.end) for one in read_corpus(tmp_path / "list.csv")] == [(None, None)]
 
 
 def test_clock_times_are_refused_with_the_unit(tmp_path):

@@ -174,7 +174,7 @@ def test_speech_is_trained_with_perturbed_copies(voices):
     "kind", ["MFCC", "MFCC_E_D_A_Z", "FBANK_D", "PLP_0_D_A", "LPC_D", "LPCEPSTRA_E_D"]
 )
 def test_every_kind_of_feature(tmp_path, kind):
-    recognizer, evaluation = train_and_test(tmp_path, whistle, WHISTLES, features=kind)
+    recognizer, evaluation = train_and_test(tmp_path, whistle, WHISTLES, kind=kind)
     assert recognizer.front_end.kind == kind
     assert evaluation.errors == 0
 

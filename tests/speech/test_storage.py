@@ -14,7 +14,7 @@ FORMAT_ONE = Path(__file__).parent / "data" / "format1.latens"
 def test_a_saved_recognizer_is_the_same_recognizer(whistles, tmp_path):
     labels = {"fall": "صفر", "hill": "two words", "rise": "007"}
     corpus = [replace(one, text=labels[one.text]) for one in whistles]
-    trained = latens.Recognizer.train(corpus, features="PLP_E_D", n_filters=np.int64(20))
+    trained = latens.Recognizer.train(corpus, kind="PLP_E_D", n_filters=np.int64(20))
     trained.save(tmp_path / "a.latens")
     loaded = latens.load(tmp_path / "a.latens")
     assert (loaded.words, loaded.front_end) == (trained.words, trained.front_end)

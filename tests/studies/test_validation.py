@@ -4,22 +4,23 @@ import pytest
 from sounds import record, whistle
 
 import latens
+from latens.studies import validation
 
 
 @pytest.fixture
 def folds(monkeypatch):
     """The utterances that each fold was trained on and tested on."""
-    seen, train, evaluate = [], latens.Recognizer.train, latens.Recognizer.evaluate
+    seen, train, evaluate = [], validation.follow_recipe, latens.Recognizer.evaluate
 
-    def spy_on_training(corpus, **settings):
+    def spy_on_training(recipe, corpus, *rest):
         seen.append([corpus])
-        return train(corpus, **settings)
+        return train(recipe, corpus, *rest)
 
     def spy_on_testing(recognizer, corpus, **settings):
         seen[-1].append(corpus)
         return evaluate(recognizer, corpus, **settings)
 
-    monkeypatch.setattr(latens.Recognizer, "train", spy_on_training)
+    monkeypatch.setattr(validation, "follow_recipe", spy_on_training)
     monkeypatch.setattr(latens.Recognizer, "evaluate", spy_on_testing)
     return seen
 
@@ -73,3 +74,7 @@ def test_the_smallest_corpus_that_can_be_validated(whistles):
     assert latens.cross_validate(whistles[4:8]).errors == 0
     with pytest.raises(latens.InputError, match="two recordings each of two words"):
         latens.cross_validate(whistles[4:7])
+
+
+def test_a_recording_that_is_listed_twice_is_tried_once(whistles):
+    assert len(latens.cross_validate([*whistles, *whistles]).trials) == len(whistles)

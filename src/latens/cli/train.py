@@ -65,7 +65,7 @@ def train(
     settings: dict[str, Any] = options.front_end_settings(
         sample_rate, band, frame_length, frame_shift
     ) | {
-        "features": kind,
+        "kind": kind,
         "n_states": 1 if family is Family.GMM else states,
         "n_mixtures": mixtures,
         "perturb": perturb,

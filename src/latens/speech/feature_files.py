@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from latens.core.errors import FileError
+from latens.core.errors import FileError, InputError
 from latens.core.executor import open_executor
 from latens.core.progress import Progress, no_progress
 from latens.features.extraction import analyse
@@ -26,15 +26,20 @@ from latens.speech.recordings import Batch, map_recordings, survey_corpus
 class FeatureFile(NamedTuple):
     """A recording, the file that holds its features, their number of frames and their settings."""
 
-    path: Path
+    utterance: Utterance
     output: Path
     frames: int
     settings: FeatureSettings
 
     def to_dict(self) -> dict[str, Any]:
         """The same, as JSON can hold it."""
-        names = {"path": str(self.path), "output": str(self.output)}
-        return {**names, "frames": self.frames, "front_end": asdict(self.settings)}
+        names = {"name": self.utterance.name, "path": str(self.utterance.path)}
+        return {
+            **names,
+            "output": str(self.output),
+            "frames": self.frames,
+            "front_end": asdict(self.settings),
+        }
 
 
 # A file that was written, or the rate of a recording that has to wait.
@@ -79,7 +84,7 @@ def write_features(
             content, place = io.BytesIO(), places[index]
             np.save(content, own)
             atomic_write(outputs[place], content.getvalue(), durable=False)
-            outcomes.append(FeatureFile(paths[place], outputs[place], len(own), settings))
+            outcomes.append(FeatureFile(utterances[place], outputs[place], len(own), settings))
         return outcomes
 
     def on_done(count: int) -> None:
@@ -91,7 +96,13 @@ def write_features(
         while rounds:
             rate, places = rounds.popitem()
             part = [utterances[place] for place in places]
-            settings = survey_corpus(part, preset, sample_rate=rate, **front_end).settings
+            try:
+                settings = survey_corpus(part, preset, sample_rate=rate, **front_end).settings
+            except InputError as error:
+                if not results:
+                    raise
+                results |= {place: FileError(paths[place], str(error)) for place in places}
+                continue
             write = partial(write_batch, settings, places)
             outcomes = map_recordings(write, part, settings.sample_rate, executor, on_done)
             for place, outcome in zip(places, outcomes, strict=True):

@@ -36,9 +36,8 @@ def standard_order(utterance: Utterance) -> tuple[str, str, str, float, float]:
 
 
 def vocabulary_of(utterances: Sequence[Utterance]) -> tuple[str, ...]:
-    """The distinct labels in order, with a warning about those that look like a mistake."""
-    counts = Counter(str(one.text) for one in utterances)
-    words = tuple(sorted(counts))
+    """The distinct labels in order."""
+    words = tuple(sorted({str(one.text) for one in utterances}))
     if len(words) == 1:
         raise InputError(
             f"Every recording is labelled {words[0]!r}, so there is nothing to tell apart. "
@@ -49,6 +48,13 @@ def vocabulary_of(utterances: Sequence[Utterance]) -> tuple[str, ...]:
             f"The corpus has {len(words):,} different labels, and the limit is {MAX_WORDS:,}. "
             "A label is one word or fixed phrase: check that the right column holds them."
         )
+    return words
+
+
+def warn_of_odd_labels(utterances: Sequence[Utterance]) -> None:
+    """Say which labels look like a mistake."""
+    counts = Counter(str(one.text) for one in utterances)
+    words = sorted(counts)
     if lonely := [word for word in words if counts[word] == 1]:
         _LOGGER.warning(
             "Only one recording for %s. Each label is learned whole, and five or more "
@@ -58,7 +64,6 @@ def vocabulary_of(utterances: Sequence[Utterance]) -> tuple[str, ...]:
     spellings = Counter(word.casefold() for word in words)
     if twins := [word for word in words if spellings[word.casefold()] > 1]:
         _LOGGER.warning("Labels that differ only in case are separate words: %s.", _some_of(twins))
-    return words
 
 
 def warn_of_unknown(utterances: Sequence[Utterance], words: Sequence[str]) -> None:

@@ -53,7 +53,7 @@ class Recognizer:
         cls,
         corpus: labels.Corpus,
         *,
-        features: str = DEFAULT_KIND,
+        kind: str = DEFAULT_KIND,
         n_states: int | None = None,
         n_mixtures: int | None = None,
         perturb: bool = True,
@@ -67,8 +67,8 @@ class Recognizer:
         Parameters
         ----------
         corpus : list of Utterance, or a path for `read_corpus`
-        features : str
-            An HTK kind.
+        kind : str
+            Of features, by its HTK name.
         n_states, n_mixtures : int, optional
             States in each word and Gaussians in each state. By default they follow the data.
         perturb : bool
@@ -89,10 +89,9 @@ class Recognizer:
         BadFilesError
             Before training starts, with every recording that cannot be used.
         """
-        recipe = Recipe(
-            {"kind": features, **front_end}, n_states, n_mixtures, perturb, random_state
-        )
+        recipe = Recipe({"kind": kind, **front_end}, n_states, n_mixtures, perturb, random_state)
         utterances = labels.labelled(corpus)
+        labels.warn_of_odd_labels(utterances)
         with open_executor(n_jobs) as executor:
             return cls(*follow_recipe(recipe, utterances, executor, progress))
 

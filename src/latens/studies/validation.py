@@ -8,11 +8,13 @@ import numpy as np
 
 from latens.core.arrays import Ints
 from latens.core.errors import InputError
+from latens.core.executor import open_executor
 from latens.core.progress import Progress, no_progress
 from latens.core.splits import folds_by_group, folds_by_label
 from latens.formats.corpus import Utterance
 from latens.speech.evaluation import Evaluation, Trial
 from latens.speech.labels import Corpus, labelled, standard_order
+from latens.speech.recipe import Recipe, follow_recipe
 from latens.speech.recognizer import Recognizer
 
 _MOST_SPEAKER_FOLDS = 10
@@ -22,17 +24,22 @@ _RANDOM_FOLDS = 5
 def cross_validate(
     corpus: Corpus,
     *,
+    n_states: int | None = None,
+    n_mixtures: int | None = None,
+    perturb: bool = True,
     n_jobs: int | None = None,
     random_state: int = 0,
     progress: Progress = no_progress,
-    **settings: Any,
+    **front_end: Any,
 ) -> Evaluation:
     """Recognise every recording with a model that was trained without it.
 
     Whole speakers are held out if every word has at least two, and otherwise recordings at
-    random. The result's `method` says which. `settings` are those of `Recognizer.train`.
+    random. The result's `method` says which. The other arguments are those of `Recognizer.train`.
     """
-    utterances = labelled(corpus)
+    # A recording that is listed twice would be tested on a model trained on it.
+    utterances = list({(u.path, u.start, u.end): u for u in labelled(corpus)}.values())
+    recipe = Recipe(front_end, n_states, n_mixtures, perturb, random_state)
     folds, method = assign_folds(utterances, random_state)
     n_folds = int(folds.max()) + 1
     trials: dict[int, Trial] = {}
@@ -40,7 +47,8 @@ def cross_validate(
         progress("Validating", fold, n_folds)
         kept = [utterances[index] for index in np.flatnonzero(folds != fold)]
         held_out = np.flatnonzero(folds == fold).tolist()
-        recognizer = Recognizer.train(kept, n_jobs=n_jobs, random_state=random_state, **settings)
+        with open_executor(n_jobs) as executor:
+            recognizer = Recognizer(*follow_recipe(recipe, kept, executor, no_progress))
         result = recognizer.evaluate([utterances[index] for index in held_out], n_jobs=n_jobs)
         trials.update(zip(held_out, result.trials, strict=True))
     progress("Validating", n_folds, n_folds)

@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
+from typing import Any
 
 import av
 import numpy as np
@@ -12,6 +13,10 @@ from latens.formats.audio.stream import Samples, Stream, UnreadableError, damage
 
 # None of these is a playlist, and with no protocol FFmpeg cannot open another file or an address.
 _OPTIONS = {"format_whitelist": "mov,matroska,aac,amr,asf,wv,ogg,wav", "protocol_whitelist": "none"}
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 _LEAD_IN_SECONDS = 1  # for a lossy decoder to settle before a segment
 _SLACK_SECONDS = 0.25  # for the encoder's delay and padding
 
@@ -21,14 +26,14 @@ def open_ffmpeg(path: str, stack: ExitStack) -> Stream | None:
     file = stack.enter_context(io.FileIO(path))
     file.name = ""  # FFmpeg would guess from the suffix.
     try:
-        container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
+        container = av.open(file, "r", container_options=_OPTIONS, **_LENIENT_TAGS)
     except (av.FFmpegError, OSError):
         return None
     stack.callback(container.close)
     if not container.streams.audio or container.streams.audio[0].codec_context is None:
         raise UnreadableError("has no audio track that can be decoded. Export it again with sound.")
     track = container.streams.audio[0]
-    rate, n_channels = track.sample_rate, track.channels
+    rate, n_channels = track.codec_context.sample_rate, track.codec_context.layout.nb_channels
     # The other containers estimate their lengths, or round their time stamps.
     tick = track.time_base if "m4a" in container.format.name else None
 

@@ -1,37 +1,25 @@
 """Corpora given as a table with one row for each utterance."""
 
-import math
-import re
 from pathlib import Path
 from typing import NoReturn
 
 from latens.core.errors import BadFilesError, FileError
 from latens.formats.audio import AUDIO_SUFFIXES, RawFormat
+from latens.formats.corpus.stretches import read_stretches, refuse_unknown_stretches
 from latens.formats.corpus.utterance import Utterance, clean_label, is_stretch
 from latens.formats.tables import Table, read_table
-
-
-def _time_names(*words: str) -> list[str]:
-    units = ("", " s", " (s)", " [s]", " sec", " (sec)", " seconds", " (seconds)")
-    return [f"{word}{time}{unit}" for word in words for time in ("", " time") for unit in units]
-
 
 _SYNONYMS = {
     "path": ("file", "filename", "filepath", "audio", "audio_file", "audio_path", "wav"),
     "text": ("label", "word", "words", "transcript", "transcription", "sentence", "class"),
     "speaker": ("speaker_id", "speaker_name", "spk", "talker"),
-    "start": (*_time_names("start", "begin"), "onset", "from", "tmin", "xmin"),
-    "end": (*_time_names("end", "stop"), "to", "tmax", "xmax"),
 }
 _HEADER_NAMES = [name for role, synonyms in _SYNONYMS.items() for name in (role, *synonyms)]
-_OTHER_UNITS = re.compile(
-    r"(start|begin|end|stop)[\W_]*(time)?[\W_]*(ms|samples?|frames?)\W*", re.IGNORECASE
-)
 
 
 def read_list(path: Path, raw: RawFormat | None, *, need_text: bool) -> list[Utterance]:
     """The rows of a list, in its order. No audio file is touched."""
-    table = read_table(path, expect=_HEADER_NAMES)
+    table = read_table(path, expect=[*_HEADER_NAMES, "start", "end"])
     files = table.text(_column(table, "path") or _refuse_missing(table, "path"))
     if need_text and not _column(table, "text"):
         _refuse_missing(table, "text")
@@ -42,7 +30,7 @@ def read_list(path: Path, raw: RawFormat | None, *, need_text: bool) -> list[Utt
     folder = path.parent
     utterances, problems = [], []
     for line, file, text, speaker, start, end in zip(
-        table.lines, files, texts, speakers, *_stretches(table), strict=True
+        table.lines, files, texts, speakers, *read_stretches(table), strict=True
     ):
         if not file:
             cause = "has no path. Fill it in"
@@ -61,22 +49,8 @@ def read_list(path: Path, raw: RawFormat | None, *, need_text: bool) -> list[Utt
         problems.append(FileError(path, f"line {line} {cause}"))
     if problems:
         raise BadFilesError(problems)
-    if not (_column(table, "start") and _column(table, "end")):
-        _refuse_unknown_stretches(table, utterances)
+    refuse_unknown_stretches(table, utterances)
     return utterances
-
-
-def _refuse_unknown_stretches(table: Table, utterances: list[Utterance]) -> None:
-    """Rows that tell parts of one file apart must have times, under names that were not seen."""
-    firsts: dict[Path, tuple[int, Utterance]] = {}
-    for line, utterance in zip(table.lines, utterances, strict=True):
-        first_line, first = firsts.setdefault(utterance.path, (line, utterance))
-        if (first.text, first.start, first.end) != (utterance.text, utterance.start, utterance.end):
-            raise FileError(
-                table.path,
-                f"lines {first_line} and {line} say different things of {utterance.path.name}. "
-                "If they are parts of it, give columns named 'start' and 'end', in seconds",
-            )
 
 
 def _names_audio(text: str) -> bool:
@@ -87,8 +61,6 @@ def _column(table: Table, role: str) -> str | None:
     """The name of the column that plays `role`, if there is one."""
     if table.has(role):
         return role
-    if role == "end" and table.has("onset") and table.has("offset"):
-        return "offset"  # Alone, it would mean the start.
     names = [name for name in _SYNONYMS[role] if table.has(name)]
     if len(names) > 1:
         choice = " or ".join(map(repr, names))
@@ -107,25 +79,3 @@ def _refuse_missing(table: Table, role: str) -> NoReturn:
 def _labels(table: Table, role: str) -> list[str | None]:
     name = _column(table, role)
     return list(map(clean_label, table.text(name))) if name else [None] * len(table)
-
-
-def _stretches(table: Table) -> tuple[list[float | None], list[float | None]]:
-    """The start and the end of each row, in seconds."""
-    starts, ends = (_seconds(table, _column(table, role)) for role in ("start", "end"))
-    if _column(table, "end"):
-        return starts, ends
-    # Ignoring these columns would put whole files in the place of stretches.
-    for name in table.names:
-        if _OTHER_UNITS.fullmatch(name) or (name.lower() == "duration" and any(starts)):
-            cause = f"has a column {name!r}. Give stretches as 'start' and 'end', in seconds"
-            raise FileError(table.path, cause)
-    return starts, ends
-
-
-def _seconds(table: Table, name: str | None) -> list[float | None]:
-    if name is None:
-        return [None] * len(table)
-    if clock := next((cell for cell in table.text(name) if ":" in cell), None):
-        cause = f"has the time {clock[:30]!r} in {name!r}. Give seconds, as in 62.5 for 1:02.5"
-        raise FileError(table.path, cause)
-    return [None if math.isnan(time) else time for time in table.numbers(name).tolist()]
