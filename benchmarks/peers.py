@@ -1,5 +1,7 @@
 """latens beside its peers, on one thread and with the same data and parameters."""
 
+import copy
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -7,7 +9,7 @@ import kaldi_native_fbank as kaldi
 import numpy as np
 from hmmlearn import hmm as hmmlearn
 from sklearn import mixture
-from workloads import FSDD_RATE, fsdd_waveforms, fsdd_words, print_row, seconds, word_hmm
+from workloads import FSDD_RATE, fsdd_waveforms, fsdd_words, in_turns, print_row, word_hmm
 
 import latens
 from latens.core.arrays import Floats
@@ -20,11 +22,10 @@ def compare_word_models() -> float:
     words = fsdd_words()
     starts = [word_hmm(sequences) for sequences in words]
     peers = [
-        (_gmm_hmm(start), np.vstack(own).astype(np.float64), [len(one) for one in own])
+        partial(_peer_iteration, _gmm_hmm(start), np.vstack(own, dtype=float), [*map(len, own)])
         for start, own in zip(starts, words, strict=True)
     ]
-    yardstick = seconds(lambda: [_peer_iteration(*peer) for peer in peers], repeats=3)
-    ours = sum(map(_iteration_seconds, starts, words))
+    ours, yardstick = np.sum(list(map(_time_iterations, starts, words, peers)), axis=0)
     _report("EM iteration: FSDD, 10 words, 8 states x 8 Gaussians", ours, "hmmlearn", yardstick)
     return yardstick
 
@@ -43,8 +44,8 @@ def compare_features() -> None:
         return np.array([extractor.get_frame(i) for i in range(extractor.num_frames_ready)])
 
     front_end = latens.FrontEnd("MFCC_0", FSDD_RATE, n_jobs=1).fit(waveforms)
-    ours = seconds(lambda: front_end.transform(waveforms), repeats=15)
-    theirs = seconds(lambda: list(map(peer, scaled)))
+    jobs = partial(front_end.transform, waveforms), lambda: list(map(peer, scaled))
+    ours, theirs = in_turns(*jobs, rounds=15)
     _report("MFCCs of 3,000 recordings", ours, "kaldi-native-fbank", theirs)
 
 
@@ -64,10 +65,10 @@ def compare_ergodic(n_states: int, n_frames: int, n_channels: int) -> None:
 
     name = f"{n_states} ergodic states, one sequence of {n_frames:,} x {n_channels}"
     for method in ("score", "predict"):
-        ours, theirs = (seconds(partial(getattr(one, method), frames), 3) for one in (model, peer))
+        calls = (partial(getattr(one, method), frames) for one in (model, peer))
+        ours, theirs = in_turns(*calls, rounds=5)
         _report(f"`{method}`: {name}", ours, "hmmlearn", theirs)
-    ours = _iteration_seconds(model, frames)
-    theirs = seconds(lambda: _peer_iteration(peer, frames, None), repeats=3)
+    ours, theirs = _time_iterations(model, frames, partial(_peer_iteration, peer, frames, None))
     _report(f"EM iteration: {name}", ours, "hmmlearn", theirs)
 
 
@@ -78,17 +79,18 @@ def compare_mixtures(covariance: str) -> None:
     ours = latens.GaussianMixture(16, covariance=covariance, n_jobs=1, **settings)
     peer = mixture.GaussianMixture(16, covariance_type=covariance, **settings)
     name = f"Mixture fit: 16 {covariance} Gaussians, {len(frames):,} x 39, 20 iterations"
-    times = [seconds(partial(one.fit, frames), repeats=3) for one in (ours, peer)]
+    times = in_turns(*(partial(one.fit, frames) for one in (ours, peer)), rounds=3)
     _report(name, times[0], "scikit-learn", times[1])
 
 
-def _iteration_seconds(start: latens.HMM, sequences: Any) -> float:
-    """What each further iteration adds to the public `fit`."""
+def _time_iterations(start: latens.HMM, sequences: Any, peer: Callable[[], None]) -> list[float]:
+    """What each further iteration adds to the public `fit`, and the time of the peer's."""
 
     def fit(iterations: int) -> None:
         latens.HMM(init=start.model_, max_iter=iterations, tol=0, n_jobs=1).fit(sequences)
 
-    return (seconds(partial(fit, 1 + _ITERATIONS)) - seconds(partial(fit, 1))) / _ITERATIONS
+    many, one, theirs = in_turns(partial(fit, 1 + _ITERATIONS), partial(fit, 1), peer, rounds=5)
+    return [(many - one) / _ITERATIONS, theirs]
 
 
 def _gmm_hmm(start: latens.HMM) -> hmmlearn.GMMHMM:
@@ -103,11 +105,12 @@ def _gmm_hmm(start: latens.HMM) -> hmmlearn.GMMHMM:
 
 def _peer_iteration(peer: Any, frames: Floats, lengths: list[int] | None) -> None:
     """The body of hmmlearn's loop. Its `fit` would add a k-means start."""
+    peer = copy.deepcopy(peer)  # Every round starts from the same parameters.
     statistics, _ = peer._do_estep(frames, lengths)
     peer._do_mstep(statistics)
 
 
 def _report(job: str, ours: float, peer: str, theirs: float) -> None:
     print_row(
-        job, f"{1000 * ours:.3g} ms", f"{peer} {1000 * theirs:,.0f} ms", f"{theirs / ours:.1f}x"
+        job, f"{1000 * ours:,.0f} ms", f"{peer} {1000 * theirs:,.0f} ms", f"{theirs / ours:.1f}x"
     )

@@ -51,6 +51,11 @@ def seconds(job: Callable[[], object], repeats: int = 5) -> float:
     return float(np.median(times))
 
 
+def in_turns(*jobs: Callable[[], object], rounds: int) -> list[float]:
+    """The median wall time of each job. They take turns, so a slow spell falls on all alike."""
+    return np.median([[seconds(job, 1) for job in jobs] for _ in range(rounds)], axis=0).tolist()
+
+
 def print_row(*cells: object) -> None:
     """Print a row of a Markdown table."""
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
