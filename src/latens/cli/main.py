@@ -3,6 +3,7 @@
 import gc
 import io
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -51,6 +52,8 @@ def run() -> None:
     """The console script."""
     # Numba's start-up makes very many lasting objects, which the collector would keep revisiting.
     gc.set_threshold(200_000)
+    # The executor holds BLAS to one thread, so a pool of them would only spin while it starts.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         main()
     finally:

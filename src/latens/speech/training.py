@@ -86,8 +86,9 @@ def train_words(
 def _shards(frames: list[list[Floats]], layout: WordLayout) -> list[Shard[list[Examples]]]:
     """Cut the recordings of each word in turn into shards. Rare words share one."""
     items = [(word, one) for word, own in enumerate(frames) for one in own]
-    # Every shard costs a full set of statistics, so a large vocabulary needs large shards.
-    size = max(SHARD_FRAMES, 16 * layout.n_states)
+    # Every shard costs a full set of statistics, so a large model gets few and large shards.
+    lengths = [len(one) for _, one in items]
+    size = max(SHARD_FRAMES, min(100 * layout.n_states, sum(lengths) // 8 + 1))
     return [
         MemoryShard(
             [
@@ -95,7 +96,7 @@ def _shards(frames: list[list[Floats]], layout: WordLayout) -> list[Shard[list[E
                 for word, run in groupby(items[span], key=itemgetter(0))
             ]
         )
-        for span in even_spans([len(one) for _, one in items], size)
+        for span in even_spans(lengths, size)
     ]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from latens.core.arrays import Floats, Ints
 from latens.core.em import Repairs, Update
 from latens.core.ragged import Ragged, offsets_of
-from latens.models.gaussian.mixtures import BLOCK_FRAMES, Mixtures
+from latens.models.gaussian.mixtures import Mixtures
 from latens.models.gaussian.update import update_mixtures
 from latens.models.hmm.model import update_probabilities
 from latens.models.hmm.trellis import forward_backward
@@ -20,6 +20,9 @@ SILENCE = range(1)
 
 # A few examples do not show every pace at which a word can be said.
 _LOWEST_MOVE_PROBABILITY = 0.005
+
+# Frames that are aligned at once. Their scores must stay in the cache until they are used.
+_ALIGNED_FRAMES = 2048
 
 # Frames times states that are searched at once, to bound the memory for a large vocabulary.
 _DECODED_CELLS = 2**19
@@ -129,7 +132,7 @@ class WordModels:
             graph = self.layout.word_graphs[word]
             arcs = graph.arcs(self._log_moves)
             selection = self.emissions.select(graph.used_states)
-            for block in frames.blocks(BLOCK_FRAMES):
+            for block in frames.blocks(_ALIGNED_FRAMES):
                 scores = self.emissions.score(block.values, selection)
                 posteriors = forward_backward(arcs, block.with_values(scores.log_likelihoods))
                 log_likelihood += posteriors.log_likelihoods.sum()
