@@ -11,7 +11,7 @@ from workloads import data_folder, fsdd_words, print_row, seconds, word_hmm
 import latens
 from latens.core.arrays import Floats
 
-_ROUNDS = 7
+_ROUNDS = 11
 
 
 def fit_hmm(n_jobs: int, sequences: list[Floats], start: latens.HMM) -> Floats:

@@ -1,7 +1,9 @@
 """Read a corpus's audio in parallel batches, and choose a front end that suits it."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain, takewhile
 from statistics import median_high
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -25,6 +27,9 @@ Complain: TypeAlias = Callable[[Floats], str | None]
 # A shard's audio is handed on in batches of about this many samples, to bound the memory.
 _SHARD_RECORDINGS = 64
 _BATCH_SAMPLES = 2**21
+
+_QUICK_READS = threading.Lock()
+_QUICK_SAMPLES = 2**16
 
 
 class Batch(NamedTuple):
@@ -123,13 +128,27 @@ def _read(utterance: Utterance) -> Audio | FileError:
         return problem
 
 
+def _read_each(utterances: list[Utterance]) -> Iterator[Audio | FileError]:
+    """Short WAV files are read by one thread at a time, and all else in parallel.
+
+    Reading one is a dozen brief calls into C. Two threads would spend longer handing each other
+    the interpreter than reading.
+    """
+    quick: list[Audio | FileError] = []
+    with _QUICK_READS:
+        for utterance in takewhile(lambda one: str(one.path).lower().endswith(".wav"), utterances):
+            quick.append(audio := _read(utterance))
+            if isinstance(audio, Audio) and len(audio.samples) > _QUICK_SAMPLES:
+                break
+    return chain(quick, map(_read, utterances[len(quick) :]))
+
+
 def _read_batches(
     utterances: Sequence[Utterance], indices: range, sample_rate: int, complain: Complain
 ) -> Iterator[Batch | _Rejected]:
     held: list[tuple[int, Floats, int]] = []
     n_samples = 0
-    for index in indices:
-        audio = _read(utterances[index])
+    for index, audio in zip(indices, _read_each([utterances[i] for i in indices]), strict=True):
         if isinstance(audio, FileError):
             yield _Rejected(index, audio)
         else:
