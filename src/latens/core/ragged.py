@@ -52,9 +52,7 @@ class Ragged:
 
     def take(self, indices: Ints) -> Self:
         """A copy of the chosen sequences, in the order given."""
-        lengths = self.lengths[indices]
-        offsets = offsets_of(lengths)
-        rows = np.arange(offsets[-1]) + np.repeat(self.offsets[indices] - offsets[:-1], lengths)
+        rows, offsets = rows_of(self.offsets, indices)
         return type(self)(self.values[rows], offsets)
 
     def blocks(self, max_length: int) -> list[Self]:
@@ -65,6 +63,14 @@ class Ragged:
 def offsets_of(lengths: Iterable[int] | Ints) -> Ints:
     """Where each item starts when laid end to end, and then where the last one ends."""
     return np.concatenate([[0], np.cumsum(np.asarray(lengths, dtype=np.int64))])
+
+
+def rows_of(offsets: Ints, indices: Ints) -> tuple[Ints, Ints]:
+    """The rows of the chosen items, in the order given, and their offsets once laid end to end."""
+    starts = offsets[:-1][indices]
+    lengths = offsets[1:][indices] - starts
+    chosen = offsets_of(lengths)
+    return np.arange(chosen[-1]) + np.repeat(starts - chosen[:-1], lengths), chosen
 
 
 def even_spans(sizes: Sequence[int] | Ints, target: int) -> list[slice]:

@@ -28,7 +28,7 @@ _MOST_FRAMES = 4000
 
 def typical_duration(waveforms: Sequence[Floats], rate: int) -> float:
     """For how many seconds a sound stands out from its steady background: the upper quartile."""
-    durations = sorted(_sound_samples(waveform, rate) or len(waveform) for waveform in waveforms)
+    durations = sorted(_sound_samples(waveform, rate) for waveform in waveforms)
     return durations[3 * len(durations) // 4] / rate
 
 
@@ -58,7 +58,7 @@ def _sound_samples(waveform: Floats, rate: int) -> int:
     background = np.partition(power, rank, axis=0)[rank]
     standing_out = (power * (power > _BACKGROUND_MARGIN * background)).sum(axis=1)
     if standing_out.max() <= _AUDIBLE_SHARE * power.sum(axis=1).max():
-        return 0
+        return len(waveform)  # The steady sound is all that there is.
     return int((standing_out > _AUDIBLE_SHARE * standing_out.max()).sum()) * step
 
 

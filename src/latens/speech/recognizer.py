@@ -120,7 +120,7 @@ class Recognizer:
         if complaint := too_long(waveform, self.front_end):
             raise InputError(f"The waveform {complaint}")
         with open_executor(1):
-            return self._recognize_waveforms([waveform], [None])[0]
+            return self._recognize_waveforms(Ragged.of([waveform]), [None])[0]
 
     def recognize_each(
         self,
@@ -138,7 +138,7 @@ class Recognizer:
         def recognize_batch(batch: Batch) -> list[Recognition]:
             rates.extend(batch.original_rates)
             sources = [utterances[index] for index in batch.indices]
-            return self._recognize_waveforms(list(batch.waveforms), sources)
+            return self._recognize_waveforms(batch.waveforms, sources)
 
         with open_executor(n_jobs) as executor:
             results = map_recordings(
@@ -171,9 +171,9 @@ class Recognizer:
         return f"<Recognizer of {len(self.words)} words: {self.front_end}>"
 
     def _recognize_waveforms(
-        self, waveforms: list[Floats], sources: Sequence[Utterance | None]
+        self, waveforms: Ragged, sources: Sequence[Utterance | None]
     ) -> list[Recognition]:
-        hypotheses = self.models.decode(analyse(Ragged.of(waveforms), self.front_end).frames)
+        hypotheses = self.models.decode(analyse(waveforms, self.front_end).frames)
         return list(map(self._recognition, hypotheses, waveforms, sources))
 
     def _recognition(

@@ -109,12 +109,12 @@ def survey_corpus(utterances: Sequence[Utterance], preset: Preset, /, **given: A
 
 def _choose_rate(rates: list[int], given: int | None) -> int:
     usual = median_high(rates)
-    if given is not None:
-        check_sample_rate(given)
-        if given * 100 < usual:
-            raise InputError(f"A rate of {given} Hz keeps nothing of audio at {usual} Hz. Give Hz.")
-        return given
-    return usual
+    if given is None:
+        return usual
+    check_sample_rate(given)
+    if given * 100 < usual:
+        raise InputError(f"A rate of {given} Hz keeps nothing of audio at {usual} Hz. Give Hz.")
+    return given
 
 
 def _readable(utterances: Sequence[Utterance]) -> list[Audio]:

@@ -17,6 +17,7 @@ from latens.core.executor import Executor
 from latens.core.progress import Progress
 from latens.core.ragged import Ragged, even_spans
 from latens.core.shards import SHARD_FRAMES, MemoryShard, Shard
+from latens.models.gaussian.diagonal import DiagonalGaussians
 from latens.models.gaussian.update import split_mixtures
 from latens.speech.first_models import count_states, first_models
 from latens.speech.takes import Take
@@ -107,9 +108,9 @@ def _measure_states(
     moments = accumulate(models, shards, executor).moments
     occupancy = models.emissions.gaussians.occupancy(moments)
     unfloored, _ = models.emissions.gaussians.updated(moments, occupancy > 0, 0.1 * guess)
-    variances = np.einsum("gcc->gc", unfloored.covariances)
+    assert isinstance(unfloored, DiagonalGaussians)
     spoken = slice(SILENCE.stop, None)
-    return occupancy, np.average(variances[spoken], axis=0, weights=occupancy[spoken])
+    return occupancy, np.average(unfloored.variances[spoken], axis=0, weights=occupancy[spoken])
 
 
 def _usable_copies(models: WordModels, takes: list[list[Take]], executor: Executor) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from latens.core.arrays import Floats, Ints
 from latens.core.jit import kernel
-from latens.core.ragged import offsets_of
+from latens.core.ragged import rows_of
 from latens.models.gaussian.base import Gaussians, Support
 
 # Work is done in blocks that stay in the processor's cache: of these frames at most, and for
@@ -105,10 +105,7 @@ class Mixtures:
 
     def select(self, states: Ints) -> Selection:
         """The selection of some distinct states, in the order given."""
-        counts = self.offsets[states + 1] - self.offsets[states]
-        offsets = offsets_of(counts)
-        rows = np.arange(offsets[-1]) + np.repeat(self.offsets[states] - offsets[:-1], counts)
-        return Selection(rows, offsets)
+        return Selection(*rows_of(self.offsets, states))
 
     def log_likelihoods(self, frames: Floats) -> Floats:
         """The (time, states) log densities of (time, channels) frames."""
