@@ -17,6 +17,7 @@ import latens
 from latens.core.executor import open_executor
 from latens.core.progress import no_progress
 from latens.speech.labels import standard_order
+from latens.speech.reader import Reader
 from latens.speech.recipe import Recipe
 from latens.speech.sentence_recipe import follow_sentence_recipe
 
@@ -48,7 +49,9 @@ def score_an4(test: bool) -> None:
     for training, held_out in an4_splits(test):
         with open_executor(None) as executor:
             recipe = Recipe({}, lexicon=lexicon)
-            stages = list(follow_sentence_recipe(recipe, "phones", training, executor, no_progress))
+            stages = list(
+                follow_sentence_recipe(recipe, "phones", training, Reader(executor, no_progress))
+            )
         for name, parts in stages:
             model = latens.Recognizer(*parts)
             score(

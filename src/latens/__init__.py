@@ -20,12 +20,15 @@ _HOMES = {
     "Lexicon": "language.lexicon",
     "LinearGaussian": "series.linear_gaussian",
     "NGram": "language.ngram",
+    "Noise": "speech.noise",
     "RawFormat": "formats.audio",
     "Recognition": "speech.results",
     "Recognizer": "speech.recognizer",
     "SequenceClassifier": "estimators.classifier",
     "StateSpace": "estimators.state_space",
+    "Study": "studies.findings",
     "Utterance": "formats.corpus",
+    "add_noise": "speech.noise",
     "backtest": "studies.backtests",
     "cross_validate": "studies.validation",
     "estimate_ngram": "language.estimation",
@@ -33,6 +36,7 @@ _HOMES = {
     "forecast": "series.forecaster",
     "identify": "series.identification",
     "load": "loading",
+    "mix": "speech.noisy_files",
     "read_arpa": "formats.arpa",
     "read_audio": "formats.audio",
     "read_corpus": "formats.corpus",
@@ -41,6 +45,7 @@ _HOMES = {
     "read_table": "formats.tables",
     "simulate": "series.responses",
     "smooth": "series.responses",
+    "study": "studies.recognition",
     "write_alignments": "speech.alignment_files",
     "write_arpa": "formats.arpa",
     "write_features": "speech.feature_files",
@@ -83,9 +88,14 @@ if TYPE_CHECKING:
     from latens.speech.alignment_files import write_alignments as write_alignments
     from latens.speech.evaluation import Evaluation as Evaluation
     from latens.speech.feature_files import write_features as write_features
+    from latens.speech.noise import Noise as Noise
+    from latens.speech.noise import add_noise as add_noise
+    from latens.speech.noisy_files import mix as mix
     from latens.speech.recognizer import Recognizer as Recognizer
     from latens.speech.results import Recognition as Recognition
     from latens.studies.backtests import backtest as backtest
+    from latens.studies.findings import Study as Study
+    from latens.studies.recognition import study as study
     from latens.studies.validation import cross_validate as cross_validate
 
 

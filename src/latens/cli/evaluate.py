@@ -20,6 +20,7 @@ def evaluate(
     grammar: options.Grammar = None,
     lexicon: options.MoreWords = None,
     adapt: options.Adapt = False,
+    environment: options.Environment = False,
     lm_weight: options.LmWeight = None,
     insertion_penalty: options.Penalty = None,
     tier: options.Tiers = None,
@@ -42,9 +43,13 @@ def evaluate(
     raw = options.raw_format(raw_rate, raw_encoding)
     utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier)
     with progress_bars() as progress:
-        evaluation = recognizer.evaluate(utterances, adapt=adapt, n_jobs=jobs, progress=progress)
+        evaluation = recognizer.evaluate(
+            utterances, adapt=options.adapting(adapt, environment), n_jobs=jobs, progress=progress
+        )
     if report:  # Before printing, which a closed pipe can cut short.
-        how = "".join(f", with {one.name}" for one in (lm, grammar) if one) + ", adapted" * adapt
+        how = "".join(f", with {one.name}" for one in (lm, grammar) if one) + ", adapted" * (
+            adapt or environment
+        )
         latens.write_report(evaluation, report, title=f"{model.name} on {corpus.name}{how}")
     if json:
         print_json(evaluation.to_dict())

@@ -1,5 +1,6 @@
 """latens info."""
 
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,6 +14,7 @@ from latens.cli.systems import describe_system, print_system
 
 if TYPE_CHECKING:
     from latens.speech.recognizer import Recognizer
+    from latens.speech.results import AdaptationSummary
 
 _WORDS_SHOWN = 30
 
@@ -82,6 +84,24 @@ def print_description(recognizer: "Recognizer") -> None:
         print(
             f"Language    {_language(recognizer)}; weight {scale:g}, insertion penalty {penalty:g}"
         )
+    if data.noisy_copies:
+        print(f"Noise       {_count(data.noisy_copies, 'noisy version')} of each recording")
+    if data.mmi:
+        steps = _count(len(data.mmi) - 1, "step")
+        print(f"MMI         {steps}, from an objective of {data.mmi[0]:.4g} to {data.mmi[-1]:.4g}")
+    for adaptation in data.adaptations:
+        print(adaptation_line(adaptation))
+
+
+def adaptation_line(summary: "AdaptationSummary") -> str:
+    """What one adaptation did."""
+    labels = "labelled" if summary.supervised else "unlabelled"
+    data = f"{_count(summary.recordings, f'{labels} recording')} ({summary.seconds:.1f} s)"
+    if not summary.steps:
+        return f"Unchanged   by {data}: too little of the vocabulary to adapt to"
+    counts = Counter(summary.steps)
+    steps = ", ".join(step + f" for {n} classes" * (n > 1) for step, n in counts.items())
+    return f"Adapted     to {data}: {steps}; {summary.gain:+.2f} nats a frame"
 
 
 def _language(recognizer: "Recognizer") -> str:

@@ -11,6 +11,7 @@ import typer
 
 import latens
 from latens.cli import (
+    adapt,
     align,
     backtest,
     demo,
@@ -20,9 +21,11 @@ from latens.cli import (
     identify,
     info,
     lm,
+    mix,
     recognize,
     simulate,
     smooth,
+    study,
     train,
 )
 from latens.cli.console import NoticeHandler, complain
@@ -42,6 +45,9 @@ for command in (
     recognize.recognize,
     evaluate.evaluate,
     align.align,
+    adapt.adapt,
+    mix.mix,
+    study.study,
     lm.lm,
     features.features,
     identify.identify,

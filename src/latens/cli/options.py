@@ -5,13 +5,15 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 import latens
 from latens.core.errors import InputError
 
 if TYPE_CHECKING:
     from latens.formats.audio import RawFormat
+    from latens.speech.labels import Adapt as Adapting
+    from latens.speech.noise import Noise
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file written by `latens train`.")]
 CorpusPath = Annotated[
@@ -56,6 +58,39 @@ Penalty = Annotated[
     float | None, Option(metavar="NATS", help="The cost of each word. [default: the model's]")
 ]
 Adapt = Annotated[bool, Option("--adapt", help="Search twice, adapting to each speaker.")]
+Environment = Annotated[
+    bool, Option("--environment", help="Adapt to all the recordings together, whoever speaks.")
+]
+
+Lexicon = Annotated[
+    Path | None, Option(metavar="FILE", help="CMU, HTK or Kaldi pronunciations, for phones.")
+]
+Units = Annotated[
+    str | None,
+    Option(metavar="KIND", help="phrases, words, letters or phones. [default: suits the labels]"),
+]
+Family = Annotated[str, Option(metavar="NAME", help="hmm, or gmm to ignore the order of frames.")]
+States = Annotated[
+    int | None, Option(metavar="N", help="In each word or phone. [default: follows its length]")
+]
+Mixtures = Annotated[
+    int | None, Option(metavar="N", help="Gaussians in each state. [default: follows the data]")
+]
+Perturb = Annotated[
+    bool, Option(help="Also learn phrases from copies with another speed, colour and noise.")
+]
+Mmi = Annotated[
+    bool | None, Option(help="End with discriminative training. [default: where it helps]")
+]
+
+Noises = Annotated[
+    list[Path] | None, Option("--noise", metavar="FILE...", help="Recordings or folders of noise.")
+]
+# An option takes one value, so the rest of `--noise a.wav b.wav` arrives as arguments.
+MoreNoise = Annotated[list[Path] | None, Argument(hidden=True, metavar="")]
+NoisePart = Annotated[
+    str | None, Option(metavar="FROM-TO", help="Shares of each noise's length, as in 0-0.5.")
+]
 RawRate = Annotated[int | None, Option(metavar="HZ", help="The rate of audio with no header.")]
 RawEncoding = Annotated[
     str, Option(metavar="NAME", help="Its samples: s16le, s16be, s24le, f32le, u8, ulaw, alaw...")
@@ -99,16 +134,53 @@ def front_end_settings(
     sample_rate: int | None, band: str | None, frame_length: float | None, frame_shift: float | None
 ) -> dict[str, Any]:
     """The front-end options as fields of `FeatureSettings`, in Hz and seconds."""
-    edges = re.fullmatch(r"\s*(\d+\.?\d*)\s*[-:,]\s*(\d+\.?\d*)\s*", band or "")
+    edges = _two_numbers(band or "")
     if band is not None and edges is None:
         raise InputError(f"--band is {band!r}. Give two frequencies in Hz, as in 300-3400.")
     return {
         "sample_rate": sample_rate,
-        "low_frequency": edges and float(edges[1]),
-        "high_frequency": edges and float(edges[2]),
+        "low_frequency": edges and edges[0],
+        "high_frequency": edges and edges[1],
         "frame_length": None if frame_length is None else frame_length / 1000,
         "frame_shift": None if frame_shift is None else frame_shift / 1000,
     }
+
+
+def adapting(adapt: bool, environment: bool) -> "Adapting":
+    """What --adapt and --environment say."""
+    return "environment" if environment else adapt
+
+
+def noise_files(noise: list[Path] | None, more: list[Path] | None) -> list[Path] | None:
+    """All that followed --noise."""
+    if more and not noise:
+        raise BadParameter(f"Got an unexpected extra argument ({more[0]}). Give one corpus.")
+    return noise and noise + (more or [])
+
+
+def read_noise(
+    noise: list[Path] | None, more: list[Path] | None, part: str | None
+) -> "Noise | None":
+    """What --noise and --noise-part say."""
+    files, shares = noise_files(noise, more), _two_numbers(part or "0-1")
+    if shares is None or (part and not files):
+        raise InputError("--noise-part needs --noise, and two shares of its length, as in 0-0.5.")
+    return latens.Noise.read(files).part(*shares) if files else None
+
+
+def snr_range(snr: str) -> tuple[float, float]:
+    """What --snr says."""
+    text = snr.lower().replace("db", "")
+    # A comma may be a decimal one.
+    if "," in text or (ends := _two_numbers(text) or _two_numbers(f"{text}:{text}")) is None:
+        raise InputError(f"--snr is {snr!r}. Give decibels, as in 7.5, or a range, as in 0-20.")
+    return ends
+
+
+def _two_numbers(text: str) -> tuple[float, float] | None:
+    number = r"\s*([-+]?(?:\d+\.?\d*|\.\d+))\s*"
+    found = re.fullmatch(f"{number}[-:,]{number}", text)
+    return None if found is None else (float(found[1]), float(found[2]))
 
 
 def check_report(report: Path | None, model: Path | None = None) -> None:

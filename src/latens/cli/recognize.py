@@ -25,6 +25,7 @@ def recognize(
     grammar: options.Grammar = None,
     lexicon: options.MoreWords = None,
     adapt: options.Adapt = False,
+    environment: options.Environment = False,
     lm_weight: options.LmWeight = None,
     insertion_penalty: options.Penalty = None,
     n_best: Annotated[int, Option(metavar="N", help="List up to N texts for each recording.")] = 0,
@@ -55,7 +56,11 @@ def recognize(
     utterances = latens.find_recordings(inputs, raw=options.raw_format(raw_rate, raw_encoding))
     with progress_bars() as progress:
         results = recognizer.recognize_each(
-            utterances, adapt=adapt, n_best=n_best, n_jobs=jobs, progress=progress
+            utterances,
+            adapt=options.adapting(adapt, environment),
+            n_best=n_best,
+            n_jobs=jobs,
+            progress=progress,
         )
     heard = [
         (utterance, one if one.confidence >= threshold else replace(one, text="", words=()))

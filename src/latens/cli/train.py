@@ -1,7 +1,6 @@
 """latens train."""
 
 import time
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,25 +14,12 @@ from latens.cli.info import describe, print_description
 from latens.core.errors import InputError
 
 
-class Family(StrEnum):
-    """The kinds of word model."""
-
-    HMM = "hmm"
-    GMM = "gmm"
-
-
 def train(
     corpus: options.CorpusPath,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
-    lexicon: Annotated[
-        Path | None, Option(metavar="FILE", help="CMU, HTK or Kaldi pronunciations, for phones.")
-    ] = None,
-    units: Annotated[
-        str | None,
-        Option(
-            metavar="KIND", help="phrases, words, letters or phones. [default: suits the labels]"
-        ),
-    ] = None,
+    more_noise: options.MoreNoise = None,
+    lexicon: options.Lexicon = None,
+    units: options.Units = None,
     lm: options.LanguageModel = None,
     grammar: options.Grammar = None,
     adapt: Annotated[bool, Option(help="For sentences, also train speaker-adaptively.")] = True,
@@ -43,16 +29,16 @@ def train(
         bool, Option("--validate", help="Also estimate the error rate by cross-validation.")
     ] = False,
     report: options.Report = None,
-    family: Annotated[Family, Option(help="gmm ignores the order of the frames.")] = Family.HMM,
-    states: Annotated[
-        int | None, Option(metavar="N", help="In each word or phone. [default: follows its length]")
+    family: options.Family = "hmm",
+    states: options.States = None,
+    mixtures: options.Mixtures = None,
+    perturb: options.Perturb = True,
+    noise: options.Noises = None,
+    snr: Annotated[
+        str | None, Option(metavar="DB", help="Of the copies with --noise. [default: 0-20]")
     ] = None,
-    mixtures: Annotated[
-        int | None, Option(metavar="N", help="Gaussians in each state. [default: follows the data]")
-    ] = None,
-    perturb: Annotated[
-        bool, Option(help="Also learn phrases from copies with another speed, colour and noise.")
-    ] = True,
+    noise_part: options.NoisePart = None,
+    mmi: options.Mmi = None,
     kind: options.Kind = "MFCC_0_D_A",
     sample_rate: options.SampleRate = None,
     band: options.Band = None,
@@ -66,15 +52,12 @@ def train(
 ) -> None:
     """Train a recognizer on labelled words or transcribed sentences."""
     from latens.formats.model_file import check_replaceable
-    from latens.speech.languages import as_lexicon
-    from latens.speech.recipe import Recipe
+    from latens.speech.recipe import TRAINING_SNR, Recipe
     from latens.studies.validation import assign_folds
 
     started = time.perf_counter()
-    if family is Family.GMM and states not in (None, 1):
-        raise InputError("A gmm has one state. Leave out --states, or use --family hmm.")
-    if family is Family.GMM and (lexicon or units not in (None, "phrases")):
-        raise InputError("A gmm models whole labels. Leave out --lexicon and --units.")
+    if snr and not noise:
+        raise InputError("--snr needs --noise, a recording of the noise to train with.")
     if report and (not validate or report.resolve() == output.resolve()):
         raise InputError("--report needs --validate, and a file name other than the model's.")
     options.check_report(report)
@@ -82,23 +65,27 @@ def train(
     settings: dict[str, Any] = options.front_end_settings(
         sample_rate, band, frame_length, frame_shift
     ) | {
-        "lexicon": as_lexicon(lexicon),
-        "units": "phrases" if family is Family.GMM else units,
+        "lexicon": lexicon,
+        "family": family,
+        "units": units,
         "lm": lm,
         "grammar": grammar,
         "kind": kind,
-        "n_states": 1 if family is Family.GMM else states,
+        "n_states": states,
         "n_mixtures": mixtures,
         "perturb": perturb,
-        "n_jobs": jobs,
+        "noise": options.read_noise(noise, more_noise, noise_part),
+        "snr": options.snr_range(snr) if snr else TRAINING_SNR,
+        "mmi": mmi,
         "random_state": seed,
     }
+    recipe = Recipe.of(**settings)
+    settings |= {"lexicon": recipe.lexicon, "lm": recipe.language, "grammar": None, "n_jobs": jobs}
     raw = options.raw_format(raw_rate, raw_encoding)
     utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier)
     if validate:
         # A corpus too small for it is refused before any work.
-        chosen = Recipe({}, units=settings["units"], lexicon=settings["lexicon"])
-        assign_folds(utterances, seed, chosen.units_for(utterances))
+        assign_folds(utterances, seed, recipe.units_for(utterances))
 
     with progress_bars() as progress:
         recognizer = latens.Recognizer.train(utterances, adapt=adapt, progress=progress, **settings)

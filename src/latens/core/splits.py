@@ -18,6 +18,16 @@ def folds_by_group(groups: Sequence[str], n_folds: int) -> Ints:
     return np.array([fold_of[group] for group in groups])
 
 
+def balanced_order(labels: Sequence[str], rng: np.random.Generator) -> Ints:
+    """A random order that begins with one of each label, and then keeps their proportions."""
+    order = rng.permutation(len(labels))
+    totals, seen, shares = Counter(labels), Counter[str](), []
+    for label in (labels[place] for place in order):
+        shares.append(seen[label] / totals[label])
+        seen[label] += 1
+    return order[np.argsort(shares, kind="stable")]
+
+
 def folds_by_label(labels: Sequence[str], n_folds: int, rng: np.random.Generator) -> Ints:
     """Each item's fold, at random but with every label spread evenly."""
     order = np.lexsort([rng.random(len(labels)), np.array(labels)])

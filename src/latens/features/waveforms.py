@@ -47,6 +47,11 @@ def check_amplitude(samples: Floats) -> None:
         )
 
 
+def is_silent(waveform: Floats) -> bool:
+    """Whether every sample is the same."""
+    return bool(waveform[0] == waveform[len(waveform) // 2] and waveform.min() == waveform.max())
+
+
 def resample(samples: Floats, rate: int, target_rate: int) -> Floats:
     """A (samples,) float32 waveform at another rate. At least one sample is left."""
     if rate == target_rate:

@@ -28,6 +28,11 @@ def check_spreadsheet(path: Path, header: Sequence[str]) -> None:
     check_replaceable(path, _as_csv([header]), "a sheet of earlier results")
 
 
+def as_typed(cell: str) -> str:
+    """The text of a cell, without any apostrophe that only keeps it from being a formula."""
+    return cell[1:] if cell.startswith("'") and _inert(cell[1:]) == cell else cell
+
+
 def _as_csv(rows: Iterable[Sequence[object]]) -> bytes:
     text = io.StringIO()
     # Unquoted text would be cut at semicolons where those are the separator.

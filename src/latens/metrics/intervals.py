@@ -6,6 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from latens.core.arrays import Floats, Ints
+
 _RESAMPLES = 4000
 
 
@@ -17,6 +19,14 @@ def wilson_interval(errors: int, trials: int, level: float = 0.95) -> tuple[floa
     return (centre - reach if errors else 0.0), (centre + reach if errors < trials else 1.0)
 
 
+def resampled_rates(tallies: Ints) -> Floats:
+    """Errors over words in many seeded resamplings of the rows of (recordings, 2) `tallies`."""
+    kinds, counts = np.unique(tallies, axis=0, return_counts=True)
+    drawn = np.random.default_rng(0).multinomial(len(tallies), counts / len(tallies), _RESAMPLES)
+    errors, words = (drawn @ kinds).T
+    return errors / words.clip(1)
+
+
 def bootstrap_interval(
     tallies: Sequence[tuple[int, int]], level: float = 0.95
 ) -> tuple[float, float]:
@@ -24,10 +34,8 @@ def bootstrap_interval(
 
     Resampling a few sentences, or flawless ones, shows no doubt. So it includes Wilson's.
     """
-    kinds, counts = np.unique(tallies, axis=0, return_counts=True)
-    drawn = np.random.default_rng(0).multinomial(len(tallies), counts / len(tallies), _RESAMPLES)
-    errors, words = (drawn @ kinds).T
-    low, high = np.quantile(errors / words.clip(1), [(1 - level) / 2, (1 + level) / 2]).tolist()
-    n_errors, n_words = (counts @ kinds).tolist()
+    rates = resampled_rates(np.array(tallies))
+    low, high = np.quantile(rates, [(1 - level) / 2, (1 + level) / 2]).tolist()
+    n_errors, n_words = np.sum(tallies, axis=0).tolist()
     least = wilson_interval(n_errors, n_words, level) if n_errors <= n_words > 0 else (low, high)
     return min(low, least[0]), max(high, least[1])

@@ -20,6 +20,11 @@ class Projection(NamedTuple):
     weights: Floats
     offsets: Floats
 
+    @classmethod
+    def identity(cls, n_channels: int) -> "Projection":
+        """The map that changes nothing."""
+        return cls(np.eye(n_channels)[:, None], np.zeros(n_channels))
+
     def __call__(self, frames: Ragged) -> Ragged:
         """The (time, outputs) float32 features of sequences of (time, channels) frames."""
         return frames.with_values(self.of_rows(frames, np.arange(len(frames.values))))
@@ -34,9 +39,9 @@ class Projection(NamedTuple):
         result += self.offsets.astype(np.float32)
         return result
 
-    def then(self, matrix: Floats) -> "Projection":
+    def then(self, matrix: Floats, offsets: Floats | float = 0.0) -> "Projection":
         """The map followed by a square one."""
-        return Projection(np.tensordot(matrix, self.weights, 1), matrix @ self.offsets)
+        return Projection(np.tensordot(matrix, self.weights, 1), matrix @ self.offsets + offsets)
 
 
 def windows(frames: Ragged, rows: Ints, length: int, channels: int) -> Floats:

@@ -83,7 +83,8 @@ def transformed(frames: Floats, transform: Floats) -> Floats:
     return frames @ matrix[:, :-1].T + matrix[:, -1]
 
 
-def _gather(frames: Floats, means: Floats, precisions: Floats) -> TransformStatistics:
+def weighted_scatters(frames: Floats, precisions: Floats) -> Floats:
+    """(d, d + 1, d + 1): of (time, d) frames extended by a 1, under each channel's weights."""
     extended = np.ones((len(frames), frames.shape[1] + 1), np.float32)
     extended[:, :-1], precisions = frames, precisions.astype(np.float32, copy=False)
     rows, columns = np.tril_indices(extended.shape[1])
@@ -95,8 +96,13 @@ def _gather(frames: Floats, means: Floats, precisions: Floats) -> TransformStati
         packed += precisions[first : first + _BLOCK_FRAMES].T @ pairs[: len(block)]
     scatters = np.empty((len(packed), extended.shape[1], extended.shape[1]))
     scatters[:, rows, columns] = scatters[:, columns, rows] = packed
-    crosses = (means * precisions).T.astype(np.float64) @ extended
-    return TransformStatistics(len(frames), scatters, crosses)
+    return scatters
+
+
+def _gather(frames: Floats, means: Floats, precisions: Floats) -> TransformStatistics:
+    pulls = (means * precisions).T.astype(np.float64)
+    crosses = np.column_stack([pulls @ frames, pulls.sum(axis=1)])
+    return TransformStatistics(len(frames), weighted_scatters(frames, precisions), crosses)
 
 
 @kernel

@@ -33,7 +33,7 @@ def write_report(
 
     Parameters
     ----------
-    result : Evaluation, Identification, Response, Outlook or Backtest
+    result : Evaluation, Study, Identification, Response, Outlook or Backtest
         The last four come from `identify`, `simulate` or `smooth`, `forecast` and `backtest`.
     path : path-like
     title : str, optional
@@ -56,10 +56,12 @@ def _page_of(result: object) -> tuple[str, dict[str, Any]]:
     # These bring in Matplotlib, which takes longer to import than a recognizer to evaluate.
     from latens.reports.identification import identification_page
     from latens.reports.series import backtest_page, outlook_page, response_page
+    from latens.reports.study import study_page
     from latens.series.forecaster import Outlook
     from latens.series.identification import Identification
     from latens.series.responses import Response
     from latens.studies.backtests import Backtest
+    from latens.studies.findings import Study
 
     match result:
         case Identification():
@@ -70,7 +72,9 @@ def _page_of(result: object) -> tuple[str, dict[str, Any]]:
             return "Forecast", outlook_page(result)
         case Backtest():
             return "Backtest", backtest_page(result)
+        case Study():
+            return "Study", study_page(result)
     raise InputError(
         f"There is no report for the type {type(result).__name__}. Give an Evaluation, or what "
-        "identify, simulate, smooth, forecast or backtest returns."
+        "study, identify, simulate, smooth, forecast or backtest returns."
     )

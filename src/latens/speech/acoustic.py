@@ -9,13 +9,14 @@ import numpy as np
 from latens.core.arrays import Floats
 from latens.core.em import Repairs, Update
 from latens.core.ragged import Ragged
+from latens.models.gaussian.aligned import AlignedFrames
 from latens.models.gaussian.diagonal import DiagonalGaussians
 from latens.models.gaussian.mixtures import Mixtures
 from latens.models.gaussian.update import update_mixtures
 from latens.models.hmm.model import update_probabilities
-from latens.models.hmm.trellis import forward_backward
+from latens.models.hmm.trellis import forward_backward, viterbi
 from latens.models.projection import Projection
-from latens.models.tying import Tying
+from latens.models.tying import SILENCE, Tying
 from latens.search.graph import StateGraph
 
 # A few examples do not show every pace at which a unit can be said.
@@ -93,6 +94,17 @@ class AcousticModel:
         """The logarithms of `moves`."""
         return np.log(self.moves)
 
+    @property
+    def n_parameters(self) -> int:
+        """The free parameters of the unadapted mixtures, the moves and the projection."""
+        learned = 0 if self.projection is None else self.projection.weights.size
+        return self.emissions.n_parameters + len(self.moves) * (1 + self.tying.skips) + learned
+
+    @property
+    def n_pauses(self) -> int:
+        """The states of silence, which come first."""
+        return int(self.tying.sizes[SILENCE])
+
     def project(self, frames: Ragged) -> Ragged:
         """The front end's frames as the mixtures take them."""
         return frames if self.projection is None else self.projection(frames)
@@ -113,6 +125,17 @@ class AcousticModel:
                 moments[selection.rows] += self.emissions.moments(scores, posteriors.columns)
         n_frames = sum(len(frames.values) for _, frames in shard)
         return AcousticStatistics(float(log_likelihood), n_frames, move_counts, moments)
+
+    def aligned(self, shard: list[Examples]) -> AlignedFrames:
+        """The frames, with the states of their best paths. Some path must fit each recording."""
+        states = []
+        for graph, frames in shard:
+            arcs, selection = graph.arcs(self.log_moves), self.emissions.select(graph.used_states)
+            for block in frames.blocks(_BLOCK_FRAMES):
+                scores = self.emissions.log_likelihoods(block.values, selection)
+                states.append(graph.states[viterbi(arcs, block.with_values(scores)).nodes])
+        values = np.concatenate([frames.values for _, frames in shard])
+        return AlignedFrames(values, np.concatenate(states))
 
     def updated(self, statistics: AcousticStatistics, floor: Floats) -> Update["AcousticModel"]:
         """The Baum-Welch M-step, with variances of at least the (features,) `floor`."""

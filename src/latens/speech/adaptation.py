@@ -19,6 +19,9 @@ from latens.models.transforms import (
 _PRIOR_FRAMES = 30
 _FEW_FRAMES = 400
 _MOST_FRAMES = 20_000
+# With less speech than this, a new speaker's transform does more harm than good.
+_LEAST_FRAMES = 200
+_SILENCE_STRIDE, _ROUNDS = 4, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,14 @@ class Adapter:
     @cached_property
     def _resting(self) -> TransformStatistics:
         return resting_statistics(AlignedMixtures(self.emissions))
+
+    def fit_if_enough(self, frames: Floats, states: Ints, n_pauses: int) -> Floats | None:
+        """The transform of a new speaker's whole recordings, unless they hold too little speech."""
+        used = states >= n_pauses
+        if used.sum() < _LEAST_FRAMES:
+            return None
+        used[::_SILENCE_STRIDE] = True
+        return self.fit(frames[used], states[used], None, _ROUNDS)
 
     def fit(self, frames: Floats, states: Ints, start: Floats | None, rounds: int) -> Floats:
         """The (d, d + 1) transform of a speaker's (time, d) frames, from that of a `start`."""

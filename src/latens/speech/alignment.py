@@ -19,7 +19,7 @@ from latens.speech.confidence import plausibility
 from latens.speech.listening import Heard
 from latens.speech.results import Recognition, TimedPhone
 from latens.speech.takes import SILENT
-from latens.speech.tasks import Found, Task
+from latens.speech.tasks import Found, Search
 
 _BEAMS = Beams(600, 1000)
 # The most nats that a frame costs: in a pause, which may hold words that the text lacks, and in a
@@ -28,7 +28,7 @@ _STRAY_SOUND, _ABSENT_SOUND = 9.0, 15.0
 
 
 @dataclass(frozen=True, eq=False)
-class Alignment(Task):
+class Alignment(Search):
     """With the words of each recording."""
 
     sources: Sequence[Utterance]
@@ -56,7 +56,7 @@ class Alignment(Task):
 
     def _score(self, emissions: Mixtures, frames: Floats) -> Floats:
         scores = emissions.log_likelihoods(frames)
-        best, pauses = scores.max(axis=1, keepdims=True), scores[:, : self.models.tying.sizes[0]]
+        best, pauses = scores.max(axis=1, keepdims=True), scores[:, : self.models.n_pauses]
         np.maximum(pauses, best - _STRAY_SOUND, out=pauses)
         return np.maximum(scores, best - _ABSENT_SOUND, out=scores)
 

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -79,13 +79,4 @@ class Decoder:
 
         With a `stride`, one frame in so many is scored, and stands for its neighbours.
         """
-
-        def score(block: Floats) -> Floats:
-            if stride == 1:
-                return emissions.log_likelihoods(block)
-            some = block[
-                np.arange(stride // 2, len(block) + stride // 2, stride).clip(max=len(block) - 1)
-            ]
-            return emissions.log_likelihoods(some).repeat(stride, axis=0)[: len(block)]
-
-        return search(self.space, frames, score, beams)
+        return search(self.space, frames, partial(emissions.sampled, stride=stride), beams)

@@ -64,7 +64,7 @@ class Evaluation:
         return [align(said.text or "", heard.text) for said, heard in self.trials]
 
     @cached_property
-    def _tallies(self) -> list[tuple[int, int]]:
+    def tallies(self) -> list[tuple[int, int]]:
         """Each trial's errors and words."""
         return [
             (
@@ -77,12 +77,12 @@ class Evaluation:
     @property
     def words(self) -> int:
         """The number of words that were said."""
-        return sum(words for _, words in self._tallies)
+        return sum(words for _, words in self.tallies)
 
     @property
     def errors(self) -> int:
         """The number of wrong, missing and added words."""
-        return sum(errors for errors, _ in self._tallies)
+        return sum(errors for errors, _ in self.tallies)
 
     @property
     def edits(self) -> dict[str, int]:
@@ -99,7 +99,7 @@ class Evaluation:
     def interval(self) -> tuple[float, float]:
         """The 95% interval of the error rate: Wilson's, or a bootstrap over the sentences."""
         if self.of_sentences:
-            return bootstrap_interval(self._tallies)
+            return bootstrap_interval(self.tallies)
         return wilson_interval(self.errors, self.words)
 
     @property
@@ -122,8 +122,8 @@ class Evaluation:
     @property
     def mistakes(self) -> list[tuple[Trial, list[Pair]]]:
         """The `worst` trials, each with its aligned words."""
-        places = [place for place, (errors, _) in enumerate(self._tallies) if errors]
-        places.sort(key=lambda i: (-self._tallies[i][0], -self.trials[i].recognition.confidence))
+        places = [place for place, (errors, _) in enumerate(self.tallies) if errors]
+        places.sort(key=lambda i: (-self.tallies[i][0], -self.trials[i].recognition.confidence))
         return [(self.trials[place], self.aligned[place]) for place in places]
 
     @property

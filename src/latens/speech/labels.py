@@ -6,9 +6,13 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
+import numpy as np
+
+from latens.core.arrays import Ints
 from latens.core.errors import BadFilesError, FileError, InputError
+from latens.core.settings import check_choice
 from latens.formats.corpus import Utterance, read_corpus
 from latens.language.lexicon import plain, words_of
 from latens.language.network import WordNetwork
@@ -17,6 +21,7 @@ from latens.speech.results import Recognition
 from latens.speech.spelling import Spelling
 
 Corpus: TypeAlias = Iterable[Utterance] | str | PathLike[str]
+Adapt: TypeAlias = bool | Literal["speaker", "environment"]
 
 MAX_WORDS = 5000
 
@@ -25,11 +30,17 @@ _DOUBTFUL_RUN = 4
 _LOGGER = logging.getLogger(__name__)
 
 
-def labelled(corpus: Corpus) -> list[Utterance]:
-    """The utterances of a corpus or of its path. There is at least one, and each has a text."""
+def listed(corpus: Corpus) -> list[Utterance]:
+    """The utterances of a corpus or of its path. There is at least one."""
     utterances = read_corpus(corpus) if isinstance(corpus, str | PathLike) else list(corpus)
     if not utterances or not all(isinstance(one, Utterance) for one in utterances):
         raise InputError("A corpus is a path, or a list of at least one Utterance.")
+    return utterances
+
+
+def labelled(corpus: Corpus) -> list[Utterance]:
+    """The same, and each has a text."""
+    utterances = listed(corpus)
     cause = "has no label. Give its text, as a string."
     if unlabelled := [one for one in utterances if not (isinstance(one.text, str) and one.text)]:
         raise BadFilesError(FileError(one.path, cause) for one in unlabelled)
@@ -48,6 +59,22 @@ def by_speaker(utterances: Sequence[Utterance]) -> list[list[int]]:
     for place, one in enumerate(utterances):
         groups.setdefault(one.speaker or (one.path, one.tier), []).append(place)
     return list(groups.values())
+
+
+def groups_to_adapt(
+    utterances: Sequence[Utterance], adapt: Adapt, *, of_words: bool
+) -> list[list[int]]:
+    """The places of the utterances that are adapted to together. None if `adapt` is false.
+
+    A single word is too little to adapt to, so those with no speaker's name go together.
+    """
+    if isinstance(adapt, str):
+        check_choice("adapt", adapt, ("speaker", "environment"))
+    if adapt == "environment":
+        return [list(range(len(utterances)))]
+    if adapt and of_words:
+        utterances = [one if one.speaker else Utterance(Path()) for one in utterances]
+    return by_speaker(utterances) if adapt else []
 
 
 def sentences_of(utterances: Sequence[Utterance]) -> list[list[str]]:
@@ -116,6 +143,16 @@ def refuse_unknown_words(words: Iterable[str], spelling: Spelling, place: str) -
             owner, remedy = "lexicon", "Correct them, or add them to the lexicon"
         count = f"{len(unknown)} word{'s' * (len(unknown) > 1)}"
         raise InputError(f"The {owner} lacks {count} of {place}. {remedy}: {' '.join(unknown)}")
+
+
+def numbered(utterances: Sequence[Utterance], spelling: Spelling) -> Ints:
+    """Each label's place among a word model's. Refuses, with them all, labels that it lacks."""
+    if unknown := sorted({str(one.text) for one in utterances if not spelling.ways(str(one.text))}):
+        raise InputError(
+            f"The model does not know {some_of(unknown)}, and adapting cannot add a word. It knows "
+            f"{some_of(spelling.units)}. Correct or remove those labels, or train again."
+        )
+    return np.array([spelling.variants(str(one.text))[0].sounds[0][0] - 1 for one in utterances])
 
 
 def warn_of_untrained(words: Iterable[str], spelling: Spelling) -> None:

@@ -10,8 +10,10 @@ from latens.core.arrays import Floats
 from latens.core.ragged import Ragged
 from latens.features.extraction import analyse, log_powers
 from latens.features.settings import FeatureSettings
-from latens.features.waveforms import resample_blocks
+from latens.features.waveforms import is_silent, resample_blocks
 from latens.formats.audio import Audio
+from latens.speech.acoustic import AcousticModel
+from latens.speech.recordings import Batch
 
 # Pieces are analysed with a margin that covers the reach of the normalisation and the deltas.
 _PIECE_FRAMES, _MARGIN_FRAMES = 12_000, 400
@@ -60,6 +62,23 @@ def hear(blocks: Iterable[Audio], settings: FeatureSettings) -> Heard:
     return Heard(
         all_frames, all_levels, n_samples / first.sample_rate, first.sample_rate, is_silent
     )
+
+
+def hear_batch(batch: Batch, settings: FeatureSettings) -> tuple[list[Heard], Ragged]:
+    """Analyse short recordings together. Gives their (time, bands) logarithmic levels too."""
+    frames, levels = analyse(batch.waveforms, settings)
+    loudness = levels.with_values(log_powers(levels.values, settings))
+    seconds = (batch.waveforms.lengths / settings.sample_rate).tolist()
+    silent = map(is_silent, batch.waveforms)
+    return list(map(Heard, frames, loudness, seconds, batch.original_rates, silent)), levels
+
+
+def projected(models: AcousticModel, heard: list[Heard]) -> list[Heard]:
+    """With the frames as some models' mixtures take them."""
+    if models.projection is None:
+        return heard
+    frames = models.projection(Ragged.of([one.frames for one in heard]))
+    return [one._replace(frames=own) for one, own in zip(heard, frames, strict=True)]
 
 
 def _pieces(blocks: Iterable[Floats], shift: int) -> Iterator[tuple[Floats, slice]]:

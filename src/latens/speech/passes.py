@@ -1,101 +1,135 @@
-"""Search many recordings, once or, to adapt to their speakers, twice."""
+"""Run a task over many recordings: once or, to adapt to their speakers, twice."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from latens.core.arrays import Floats, Ints
 from latens.core.errors import FileError
-from latens.core.executor import Executor, map_with_progress
-from latens.core.progress import Progress
+from latens.core.executor import map_with_progress
 from latens.core.ragged import Ragged
-from latens.formats.audio import Audio
-from latens.models.transforms import transformed
-from latens.speech.adaptation import Adapter
-from latens.speech.listening import Heard, hear
+from latens.formats.corpus import Utterance
+from latens.models.gaussian.mixtures import Mixtures
+from latens.speech.labels import Adapt, groups_to_adapt
+from latens.speech.listening import Heard, projected
+from latens.speech.reader import Hearing, Held, Reader
 from latens.speech.results import Recognition
-from latens.speech.tasks import Task
+from latens.speech.tasks import OneWord, Task
 
-Result = TypeVar("Result")
-
-_ROUNDS = 2
-# With less speech than this, a speaker's transform does more harm than good.
-_LEAST_FRAMES = 200
-_SILENCE_STRIDE = 4
+Results = list[Recognition | FileError]
+Speakers = Sequence[Sequence[int]]
 
 _LOGGER = logging.getLogger(__name__)
 
 
+def run_on(task: Task, utterances: list[Utterance], adapt: Adapt, reader: Reader) -> Results:
+    """`run` on files."""
+    of_words = isinstance(task, OneWord)
+    speakers = groups_to_adapt(utterances, adapt, of_words=of_words)
+    return run(task, reader.hearing(utterances, task.front_end, as_words=of_words), speakers)
+
+
+def run(task: Task, hearing: Hearing, speakers: Speakers) -> Results:
+    """Each recording's result or the reason why it has none, adapted to any `speakers`' places."""
+
+    def search(places: list[int], heard: list[Heard]) -> Results:
+        return task.results(places, projected(task.models, heard), task.models.emissions)
+
+    if speakers:
+        held = hearing.holding(
+            hearing.map(lambda _, heard: projected(task.models, heard), "Reading")
+        )
+        adaptation = _Adaptation(task, held, speakers)
+        results = adaptation.of_words() if isinstance(task, OneWord) else adaptation.of_sentences()
+    else:
+        results = hearing.map(search, "Searching")
+    _warn_of_narrow_audio(task)
+    return results
+
+
 @dataclass(frozen=True, eq=False)
-class Passes:
-    """A task on some recordings, each given by a function that yields its blocks of audio."""
+class _Adaptation:
+    """Its modules are imported late, so that a plain search of single words starts sooner."""
 
     task: Task
-    sources: Sequence[Callable[[], Iterable[Audio]]]
-    executor: Executor
-    progress: Progress
+    held: Held
+    speakers: Speakers
 
-    def once(self) -> list[Recognition | FileError]:
-        """The results of the model as it is."""
+    def of_words(self) -> Results:
+        """The Gaussians move to each speaker. They are large, so each set is used and dropped."""
+        from latens.speech.word_adaptation import adapt_to_words
 
-        def search(place: int) -> Recognition | FileError:
-            if isinstance(heard := self._hear(place), FileError):
-                return heard
-            return self.task(place, heard, self.task.models.emissions, rough=False).result
+        task, heard = self.task, self.held.heard
+        assert isinstance(task, OneWord)
 
-        return self._each("Searching", search, len(self.sources))
+        def search(speaker: Sequence[int]) -> tuple[dict[int, Recognition | FileError], bool]:
+            good = {place: one for place in speaker if isinstance(one := heard[place], Heard)}
+            sounds, moved = [one.frames for one in good.values() if not one.is_silent], None
+            if sounds:
+                moved = adapt_to_words(task.words, task.models, Ragged.of(sounds), task.front_end)
+            emissions = moved or task.models.emissions
+            found = task.results([*good], [*good.values()], emissions) if good else []
+            return dict(zip(good, found, strict=True)), moved is None
 
-    def adapted(self, speakers: Sequence[Sequence[int]]) -> list[Recognition | FileError]:
-        """The results after a transform for each speaker, who is given by some places."""
-        adapter = Adapter(self.task.models.adapted or self.task.models.emissions)
+        each = map_with_progress(
+            search, self.speakers, self.held.executor, self.held.progress, "Adapting"
+        )
+        self._warn_of_skipped(sum(is_skipped for _, is_skipped in each))
+        found = {place: result for own, _ in each for place, result in own.items()}
+        return [one if isinstance(one, FileError) else found[i] for i, one in enumerate(heard)]
 
-        def first_pass(place: int) -> tuple[Heard | FileError, Ints | None]:
-            if isinstance(heard := self._hear(place), FileError):
-                return heard, None
-            return heard, self.task(place, heard, self.task.models.emissions, rough=True).states
+    def of_sentences(self) -> Results:
+        """The frames of each speaker move to the Gaussians."""
+        from latens.models.transforms import transformed
+        from latens.speech.adaptation import Adapter
 
-        def fit(speaker: int) -> Floats | None:
-            own = [first[place] for place in speakers[speaker]]
-            pairs = [(h.frames, s) for h, s in own if isinstance(h, Heard) and s is not None]
+        task, held = self.task, self.held
+        adapter = Adapter(task.models.adapted or task.models.emissions)
+        states = task.states(held, task.models.emissions)
+
+        def fit(speaker: Sequence[int]) -> Floats | None:
+            pairs: list[tuple[Floats, Ints]] = [
+                (one.frames, own)
+                for place in speaker
+                if isinstance(one := held.heard[place], Heard)
+                and (own := states[place]) is not None
+            ]
             if not pairs:
                 return None
-            frames, states = map(np.concatenate, zip(*pairs, strict=True))
-            used = states >= self.task.models.tying.sizes[0]
-            if used.sum() < _LEAST_FRAMES:
-                return None
-            used[::_SILENCE_STRIDE] = True
-            return adapter.fit(frames[used], states[used], None, _ROUNDS)
+            frames, path = map(np.concatenate, zip(*pairs, strict=True))
+            return adapter.fit_if_enough(frames, path, task.models.n_pauses)
 
-        def second_pass(place: int) -> Recognition | FileError:
-            heard, transform = first[place][0], transform_of[place]
-            if isinstance(heard, FileError):
-                return heard
-            if transform is None:
-                return self.task(place, heard, self.task.models.emissions, rough=False).result
-            moved = heard._replace(frames=transformed(heard.frames, transform))
-            return self.task(place, moved, adapter.emissions, rough=False).result
+        def search(places: list[int], heard: list[Heard]) -> Results:
+            (place,), (one,) = places, heard
+            emissions: Mixtures = task.models.emissions
+            if (transform := transform_of[place]) is not None:
+                one = one._replace(frames=transformed(one.frames, transform))
+                emissions = adapter.emissions
+            return task.results(places, [one], emissions)
 
-        first = self._each("First pass", first_pass, len(self.sources))
-        transforms = self._each("Adapting", fit, len(speakers))
-        if skipped := sum(one is None for one in transforms):
+        transforms = map_with_progress(fit, self.speakers, held.executor, held.progress, "Adapting")
+        self._warn_of_skipped(sum(one is None for one in transforms))
+        transform_of = {
+            place: one for own, one in zip(self.speakers, transforms, strict=True) for place in own
+        }
+        return held.map(search, "Searching")
+
+    def _warn_of_skipped(self, count: int) -> None:
+        if count:
             _LOGGER.warning(
                 "%d of %d speakers have too little speech to adapt to, and are left as they are. "
                 "A list's speaker column joins the recordings of one voice.",
-                *(skipped, len(speakers)),
+                *(count, len(self.speakers)),
             )
-        transform_of = {p: one for own, one in zip(speakers, transforms, strict=True) for p in own}
-        return self._each("Searching", second_pass, len(self.sources))
 
-    def _hear(self, place: int) -> Heard | FileError:
-        try:
-            heard = hear(self.sources[place](), self.task.front_end)
-        except FileError as problem:
-            return problem
-        whole = Ragged(heard.frames, np.array([0, len(heard.frames)]))
-        return heard._replace(frames=self.task.models.project(whole).values)
 
-    def _each(self, stage: str, function: Callable[[int], Result], count: int) -> list[Result]:
-        return map_with_progress(function, range(count), self.executor, self.progress, stage)
+def _warn_of_narrow_audio(task: Task) -> None:
+    high = task.front_end.band[1]
+    if narrow := [rate for rate in task.rates.values() if rate / 2 < 0.9 * high]:
+        _LOGGER.warning(
+            "%d of %d recordings have a rate as low as %d Hz, which holds sound up to %d Hz. "
+            "The model listens up to %.0f Hz, and would do better if trained at that rate.",
+            *(len(narrow), len(task.rates), min(narrow), min(narrow) // 2, high),
+        )

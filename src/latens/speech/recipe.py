@@ -3,9 +3,9 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -15,12 +15,29 @@ from latens.features.settings import FeatureSettings
 from latens.formats.corpus import Utterance
 from latens.language.lexicon import Lexicon, plain, words_of
 from latens.speech.acoustic import AcousticModel
-from latens.speech.languages import Language, Weights
+from latens.speech.languages import (
+    GrammarLike,
+    Language,
+    LexiconLike,
+    ModelLike,
+    Weights,
+    as_language,
+    as_lexicon,
+)
 from latens.speech.results import TrainingSummary
 from latens.speech.spelling import Spelling, Units
 
+if TYPE_CHECKING:
+    from latens.speech.noise import Noise, NoiseLike
+
+Family = Literal["hmm", "gmm"]
+
+TRAINING_SNR = (0.0, 20.0)
 MAX_STATES = 200
 MAX_MIXTURES = 512
+
+# With more, the search for rivals can take several times as long as the rest of training.
+_MOST_WORDS_FOR_MMI = 500
 
 # Labels are sentences if this share of them is several words said once, with so many in all.
 _NOVEL_SHARE, _NOVEL_WORDS = 0.25, 100
@@ -54,6 +71,46 @@ class Recipe:
     lexicon: Lexicon | None = None
     language: Language | None = None
     adapt: bool = True
+    noise: "Noise | None" = None
+    snr: tuple[float, float] = TRAINING_SNR
+    mmi: bool | None = None
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        family: Family = "hmm",
+        lexicon: LexiconLike = None,
+        units: Units | None = None,
+        lm: ModelLike = None,
+        grammar: GrammarLike = None,
+        adapt: bool = True,
+        n_states: int | None = None,
+        n_mixtures: int | None = None,
+        perturb: bool = True,
+        noise: "NoiseLike | None" = None,
+        snr: float | Sequence[float] = TRAINING_SNR,
+        mmi: bool | None = None,
+        random_state: int = 0,
+        **front_end: Any,
+    ) -> Self:
+        """From the arguments of `Recognizer.train`, whose files are read."""
+        check_choice("family", family, get_args(Family))
+        if family == "gmm":
+            if n_states not in (None, 1):
+                raise InputError("A gmm has one state. Leave out the states, or use an hmm.")
+            if lexicon is not None or units not in (None, "phrases"):
+                raise InputError("A gmm models whole labels. Leave out the lexicon and the units.")
+            n_states, units = 1, "phrases"
+        recipe = cls(
+            front_end, n_states, n_mixtures, perturb, random_state,
+            units, as_lexicon(lexicon), as_language(lm, grammar), adapt, mmi=mmi,
+        )  # fmt: skip
+        if noise is None:
+            return recipe
+        from latens.speech.noise import Noise, snr_range
+
+        return replace(recipe, noise=Noise.read(noise), snr=snr_range(snr))
 
     def __post_init__(self) -> None:
         sizes = ("states", self.n_states, MAX_STATES), ("mixtures", self.n_mixtures, MAX_MIXTURES)
@@ -70,6 +127,21 @@ class Recipe:
                 raise InputError(
                     f"With a lexicon the units are phones, not {self.units}. Give one or the other."
                 )
+
+    def uses_mmi(self, n_words: int, *, helps: bool) -> bool:
+        """As was asked, or else where it `helps` and is quick."""
+        return helps and n_words <= _MOST_WORDS_FOR_MMI if self.mmi is None else self.mmi
+
+    def noisy_copies(
+        self, utterances: Sequence[Utterance], count: int
+    ) -> list[Sequence[Utterance]]:
+        """So many versions of a corpus with the recipe's noise, if it has any."""
+        if self.noise is None:
+            return []
+        from latens.speech.noise import add_noise
+
+        seeds = np.random.SeedSequence(self.seed).generate_state(count).tolist()
+        return [add_noise(utterances, self.noise, self.snr, random_state=seed) for seed in seeds]
 
     def units_for(self, utterances: Sequence[Utterance]) -> Units:
         """The kind that was asked for, or else the one that suits the labels."""

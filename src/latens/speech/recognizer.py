@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from latens.core.errors import FileError, InputError
-from latens.core.executor import Executor, open_executor
+from latens.core.executor import open_executor
 from latens.core.progress import Progress, no_progress
 from latens.core.settings import check_count, check_number
 from latens.features.presets import DEFAULT_KIND
 from latens.features.settings import FeatureSettings, check_sample_rate
 from latens.features.waveforms import as_waveform
 from latens.formats.audio import Audio
-from latens.formats.corpus import Utterance
+from latens.formats.corpus import Utterance, find_recordings
 from latens.formats.model_file import ModelRecord, write_model
 from latens.speech import labels, storage, tasks
 from latens.speech.acoustic import AcousticModel
@@ -31,10 +31,12 @@ from latens.speech.languages import (
     as_language,
     as_lexicon,
 )
-from latens.speech.recipe import Parts, Recipe
+from latens.speech.listening import hear
+from latens.speech.passes import Results, run, run_on
+from latens.speech.reader import Held, Reader
+from latens.speech.recipe import TRAINING_SNR, Family, Parts, Recipe
 from latens.speech.recordings import require_all
 from latens.speech.results import Recognition, TrainingSummary
-from latens.speech.running import Results, run, run_on_files
 from latens.speech.spelling import Spelling, Units
 from latens.speech.takes import too_long
 from latens.speech.word_list import WordList
@@ -43,6 +45,7 @@ from latens.speech.word_recipe import follow_word_recipe
 # What only sentences need is imported where it is used, so that single words start sooner.
 if TYPE_CHECKING:
     from latens.speech.decoder import Decoder
+    from latens.speech.noise import NoiseLike
 
 MOST_ALTERNATIVES = 10_000
 
@@ -74,6 +77,7 @@ class Recognizer:
         cls,
         corpus: labels.Corpus,
         *,
+        family: Family = "hmm",
         lexicon: LexiconLike = None,
         units: Units | None = None,
         lm: ModelLike = None,
@@ -83,6 +87,9 @@ class Recognizer:
         n_states: int | None = None,
         n_mixtures: int | None = None,
         perturb: bool = True,
+        noise: "NoiseLike | None" = None,
+        snr: float | Sequence[float] = TRAINING_SNR,
+        mmi: bool | None = None,
         n_jobs: int | None = None,
         random_state: int = 0,
         progress: Progress = no_progress,
@@ -93,6 +100,8 @@ class Recognizer:
         Parameters
         ----------
         corpus : list of Utterance, or a path for `read_corpus`
+        family : {"hmm", "gmm"}
+            A gmm ignores the order of the frames.
         lexicon : path or Lexicon, optional
             With one, the units are phones.
         units : {"phrases", "words", "letters", "phones"}, optional
@@ -108,10 +117,14 @@ class Recognizer:
         perturb : bool
             Train phrases also on copies with another speed, colour and noise, unless that makes
             one sound like another.
+        noise : path, list of paths, or Noise, optional
+            Train also on copies with this noise, at ratios in dB within the range `snr`.
+        mmi : bool, optional
+            End with discriminative training. By default, where it has been found to help.
         n_jobs : int, optional
             Threads; by default one for each core. The model does not depend on it.
         random_state : int
-            Seeds the perturbations.
+            Seeds the perturbations and the noise.
         progress : callable
             Called with a stage's name, the steps done and the steps in all.
         **front_end
@@ -124,28 +137,27 @@ class Recognizer:
             Before training starts, with every recording that cannot be used, or every word that
             the lexicon lacks.
         """
-        recipe = Recipe(
-            {"kind": kind, **front_end}, n_states, n_mixtures, perturb, random_state,
-            units, as_lexicon(lexicon), as_language(lm, grammar), adapt,
+        recipe = Recipe.of(
+            family=family, lexicon=lexicon, units=units, lm=lm, grammar=grammar, adapt=adapt,
+            n_states=n_states, n_mixtures=n_mixtures, perturb=perturb, noise=noise, snr=snr,
+            mmi=mmi, random_state=random_state, kind=kind, **front_end,
         )  # fmt: skip
         utterances = labels.labelled(corpus)
         if recipe.units_for(utterances) == "phrases":
             labels.warn_of_odd_labels(utterances)
         with open_executor(n_jobs) as executor:
-            return cls.by_recipe(recipe, utterances, executor, progress)
+            return cls.by_recipe(recipe, utterances, Reader(executor, progress))
 
     @classmethod
-    def by_recipe(
-        cls, recipe: Recipe, utterances: list[Utterance], executor: Executor, progress: Progress
-    ) -> Self:
+    def by_recipe(cls, recipe: Recipe, utterances: list[Utterance], reader: Reader) -> Self:
         """`train`, for settings that have been read and checked."""
         # In a standard order, so that the model does not depend on how the corpus was listed.
         utterances = sorted(utterances, key=labels.standard_order)
         if (units := recipe.units_for(utterances)) == "phrases":
-            return cls(*follow_word_recipe(recipe, utterances, executor, progress))
+            return cls(*follow_word_recipe(recipe, utterances, reader))
         from latens.speech.sentence_recipe import follow_sentence_recipe
 
-        stages = follow_sentence_recipe(recipe, units, utterances, executor, progress)
+        stages = follow_sentence_recipe(recipe, units, utterances, reader)
         return cls(*deque(stages, maxlen=1)[0][1])
 
     @property
@@ -214,9 +226,12 @@ class Recognizer:
             seconds = len(waveform) / sample_rate
             if self.language is None and (complaint := too_long(seconds, self.front_end)):
                 raise InputError(f"The waveform {complaint}")
-            whole = [Audio(waveform, sample_rate)]
             task = self._task([None], n_best)
-            (result,) = run(task, [lambda: whole], [[0]] * adapt, 1, no_progress)
+            with open_executor(1) as executor:
+                heard = hear([Audio(waveform, sample_rate)], task.front_end)
+                (result,) = run(
+                    task, Held(executor, no_progress, False, [heard]), [[0]] * bool(adapt)
+                )
         if isinstance(result, FileError):
             raise result
         return result
@@ -225,7 +240,7 @@ class Recognizer:
         self,
         recordings: Iterable[Utterance | str | PathLike[str]],
         *,
-        adapt: bool = False,
+        adapt: labels.Adapt = False,
         n_best: int = 0,
         n_jobs: int | None = None,
         progress: Progress = no_progress,
@@ -234,22 +249,29 @@ class Recognizer:
 
         Parameters
         ----------
-        adapt : bool
-            Search twice, with a transform for each speaker in between. A recording with no
-            speaker's name is a speaker of its own.
+        adapt : bool or "environment"
+            Adapt to each speaker, or to all the recordings together, and search again. A sentence
+            with no speaker's name is a speaker of its own, and such single words go together.
         n_best : int
             How many `alternatives` to give at most, the best included.
         """
         if isinstance(recordings, str | PathLike):
             raise InputError("Give a list of recordings. find_recordings makes one from a folder.")
         utterances = [u if isinstance(u, Utterance) else Utterance(Path(u)) for u in recordings]
-        return run_on_files(self._task(utterances, n_best), utterances, adapt, n_jobs, progress)
+        with open_executor(n_jobs, tasks=len(utterances)) as executor:
+            return self.recognize_by(Reader(executor, progress), utterances, adapt, n_best)
+
+    def recognize_by(
+        self, reader: Reader, utterances: list[Utterance], adapt: labels.Adapt, n_best: int = 0
+    ) -> Results:
+        """`recognize_each`, with the features from a `reader`."""
+        return run_on(self._task(utterances, n_best), utterances, adapt, reader)
 
     def evaluate(
         self,
         corpus: labels.Corpus,
         *,
-        adapt: bool = False,
+        adapt: labels.Adapt = False,
         n_jobs: int | None = None,
         progress: Progress = no_progress,
     ) -> Evaluation:
@@ -264,7 +286,7 @@ class Recognizer:
         self,
         corpus: labels.Corpus,
         *,
-        adapt: bool = False,
+        adapt: labels.Adapt = False,
         n_jobs: int | None = None,
         progress: Progress = no_progress,
     ) -> Results:
@@ -272,16 +294,71 @@ class Recognizer:
 
         Raises `InputError` before any work, with every word that cannot be pronounced.
         """
-        from latens.speech.alignment import Alignment
-
         utterances = labels.labelled(corpus)
-        transcripts = [self.spelling.split(str(one.text)) for one in utterances]
-        labels.refuse_unknown_words(chain(*transcripts), self.spelling, "the transcripts")
-        labels.warn_of_untrained(set(chain(*transcripts)), self.spelling)
-        task = Alignment(utterances, self._hearing, self.models, self.spelling, transcripts)
-        results = run_on_files(task, utterances, adapt, n_jobs, progress)
+        task = self._alignment(utterances)
+        with open_executor(n_jobs, tasks=len(utterances)) as executor:
+            results = run_on(task, utterances, adapt, Reader(executor, progress))
         labels.warn_of_doubtful(utterances, results)
         return results
+
+    def adapt(
+        self,
+        corpus: labels.Corpus,
+        *,
+        unsupervised: bool = False,
+        method: str | None = None,
+        n_classes: int = 4,
+        n_jobs: int | None = None,
+        progress: Progress = no_progress,
+    ) -> Self:
+        """A new recognizer for the voice or the place of some recordings. This one is unchanged.
+
+        Parameters
+        ----------
+        corpus : list of Utterance, or a path
+        unsupervised : bool
+            Go by what is recognised in them, and not by any labels.
+        method : str, optional
+            "fmllr", "mllr" or "map", or some joined by "+". By default all three for sentences,
+            and the last two for single words.
+        n_classes : int
+            The leaves of MLLR's regression tree.
+
+        Raises
+        ------
+        BadFilesError, InputError
+            With every recording that cannot be used, or every word that the model lacks.
+        """
+        if unsupervised and isinstance(corpus, str | PathLike):
+            corpus = find_recordings([corpus])
+        utterances = labels.listed(corpus) if unsupervised else labels.labelled(corpus)
+        with open_executor(n_jobs) as executor:
+            reader = Reader(executor, progress)
+            return self.adapt_by(reader, utterances, not unsupervised, method, n_classes)
+
+    def adapt_by(
+        self,
+        reader: Reader,
+        utterances: list[Utterance],
+        supervised: bool,
+        method: str | None = None,
+        n_classes: int = 4,
+    ) -> Self:
+        """`adapt`, with the features from a `reader`."""
+        from latens.speech.model_adaptation import Method, adapt_models
+
+        steps = Method.named(method, n_classes, of_words=self.spelling.kind == "phrases")
+        utterances = sorted(utterances, key=labels.standard_order)
+        task = self._task(utterances, 0)
+        if supervised and isinstance(task, tasks.OneWord):
+            task = replace(task, said=labels.numbered(utterances, self.spelling))
+        elif supervised:
+            task = self._alignment(utterances)
+        models, summary = adapt_models(task, utterances, reader, steps, supervised=supervised)
+        adaptations = (*self.trained_on.adaptations, summary)
+        return replace(
+            self, models=models, trained_on=replace(self.trained_on, adaptations=adaptations)
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file. If that fails or is interrupted, an earlier file stays intact."""
@@ -312,6 +389,14 @@ class Recognizer:
         """The front end for running speech, whose level may change."""
         is_whole = self.front_end.normalisation == "recording"
         return replace(self.front_end, normalisation="sliding") if is_whole else self.front_end
+
+    def _alignment(self, utterances: list[Utterance]) -> tasks.Task:
+        from latens.speech.alignment import Alignment
+
+        transcripts = [self.spelling.split(str(one.text)) for one in utterances]
+        labels.refuse_unknown_words(chain(*transcripts), self.spelling, "the transcripts")
+        labels.warn_of_untrained(set(chain(*transcripts)), self.spelling)
+        return Alignment(utterances, self._hearing, self.models, self.spelling, transcripts)
 
     def _task(self, sources: Sequence[Utterance | None], n_best: int) -> tasks.Task:
         check_count("n_best", n_best, lowest=0, highest=MOST_ALTERNATIVES)

@@ -59,6 +59,28 @@ class Recognition:
 
 
 @dataclass(frozen=True)
+class AdaptationSummary:
+    """What a recognizer was adapted to, and how.
+
+    Attributes
+    ----------
+    recordings : int
+    seconds : float
+    supervised : bool
+    steps : tuple of str
+        "fMLLR", each regression class's form of MLLR, and "MAP". None if there was too little.
+    gain : float
+        In log likelihood, in nats a frame.
+    """
+
+    recordings: int
+    seconds: float
+    supervised: bool
+    steps: tuple[str, ...]
+    gain: float
+
+
+@dataclass(frozen=True)
 class TrainingSummary:
     """What a recognizer was trained on. It names no file and no speaker.
 
@@ -71,9 +93,17 @@ class TrainingSummary:
         0 if the corpus did not say.
     copies : int
         The perturbed copies made of each recording.
+    noisy_copies : int
+        Those with recorded noise.
+    mmi : tuple of float
+        The objective of discriminative training, at its start and after each step.
+    adaptations : tuple of AdaptationSummary
     """
 
     takes: tuple[int, ...]
     seconds: float
     speakers: int
     copies: int
+    noisy_copies: int = 0
+    mmi: tuple[float, ...] = ()
+    adaptations: tuple[AdaptationSummary, ...] = ()

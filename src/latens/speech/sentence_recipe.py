@@ -1,48 +1,45 @@
 """From transcribed sentences to the parts of a recognizer."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, compress
 
 import numpy as np
 
 from latens.core.arrays import Bools, Ints
-from latens.core.errors import FileError
-from latens.core.executor import Executor, map_with_progress
-from latens.core.progress import Progress
 from latens.core.ragged import Ragged, offsets_of
 from latens.features.settings import FeatureSettings
 from latens.formats.corpus import Utterance
 from latens.language.estimation import estimate_ngram
 from latens.language.lexicon import spelt_alike
+from latens.language.network import WordNetwork
+from latens.search.network import spell
 from latens.speech.decoder import Decoder
-from latens.speech.forcing import MISMATCH, transcript_network, why_too_short
+from latens.speech.forcing import LOG_PAUSE, MISMATCH, transcript_network, why_too_short
 from latens.speech.labels import by_speaker, refuse_unknown_words, refuse_unusable, sentences_of
 from latens.speech.languages import Weights
-from latens.speech.listening import Heard, hear
+from latens.speech.reader import Reader
 from latens.speech.recipe import Parts, Recipe, warn_of_mixed_rates
-from latens.speech.recordings import require_all, survey_corpus
 from latens.speech.results import TrainingSummary
 from latens.speech.spelling import Spelling, Units
-from latens.speech.takes import SILENT
-from latens.speech.unit_training import N_STAGES, Sentences, UnitTraining
+from latens.speech.unit_training import N_STAGES, Rivals, Sentences, UnitTraining
 from latens.speech.weighting import choose_weights
 
 _SILENCE_STATES = _PART_STATES = 3
+_NOISY_COPIES = 1
+_RIVAL_WEIGHTS = Weights(8.0, 0.0)
 _HELD_BACK_SHARE, _MOST_HELD_BACK_FRAMES = 0.1, 30_000
 
 _LOGGER = logging.getLogger(__name__)
 
 
 def follow_sentence_recipe(
-    recipe: Recipe,
-    units: Units,
-    utterances: list[Utterance],
-    executor: Executor,
-    progress: Progress,
+    recipe: Recipe, units: Units, utterances: list[Utterance], reader: Reader
 ) -> Iterator[tuple[str, Parts]]:
     """Read the corpus and train on it. Yields each stage's name and result, the best last."""
-    speakers = by_speaker(utterances)
+    executor, progress, speakers = reader.executor, reader.progress, by_speaker(utterances)
     utterances = [utterances[place] for own in speakers for place in own]
     said = sentences_of(utterances)
     spelling = Spelling.of(units, chain(*said), recipe.lexicon)
@@ -51,23 +48,30 @@ def follow_sentence_recipe(
     language = recipe.language or estimate_ngram(transcripts)
     refuse_unusable(language, spelling)
 
-    front_end = survey_corpus(utterances, "robust", **_sliding(recipe)).settings
-    heard = _hear_all(utterances, front_end, executor, progress)
+    front_end = reader.survey(utterances, _sliding(recipe)).settings
+    heard = reader.hear_all(utterances, front_end, as_words=False)
     warn_of_mixed_rates([one.original_rate for one in heard], front_end)
+    noisy = [
+        reader.hear_all(version, front_end, as_words=False)
+        for version in recipe.noisy_copies(utterances, _NOISY_COPIES)
+    ]
     data = Sentences(
-        Ragged.of([one.frames for one in heard]),
+        Ragged.of([one.frames for one in chain(heard, *noisy)]),
         np.concatenate([one.levels for one in heard]),
         [transcript_network(words, spelling) for words in transcripts],
-        offsets_of(list(map(len, speakers))),
+        offsets_of(list(map(len, speakers)) * (1 + len(noisy))),
         front_end.n_statics,
     )
     n_speakers = len({one.speaker for one in utterances} - {None})
-    summary = TrainingSummary((len(heard),), sum(one.seconds for one in heard), n_speakers, 0)
-    del heard
+    seconds = sum(one.seconds for one in heard)
+    summary = TrainingSummary((len(heard),), seconds, n_speakers, 0, len(noisy))
+    del heard, noisy
 
     training = UnitTraining(data, spelling.has_parts, recipe.n_states, recipe.n_mixtures, executor)
     held_back, weights = _hold_back(data), Weights()
-    stages = training.stages(_first_sizes(spelling), held_back, adapt=recipe.adapt)
+    by_mmi = recipe.uses_mmi(len({*chain(*transcripts)}), helps=True)
+    rivals = _rivals(transcripts, spelling) if by_mmi else None
+    stages = training.stages(_first_sizes(spelling), held_back, rivals, adapt=recipe.adapt)
     progress("Training", 0, N_STAGES)
     for done, (name, models) in enumerate(stages, 1):
         if name == "held back":
@@ -77,6 +81,7 @@ def follow_sentence_recipe(
             sentences = list(zip(frames, compress(transcripts, held_back), strict=True))
             weights = choose_weights(Decoder(models, spelling, trial, weights), sentences, executor)
         else:
+            summary = replace(summary, mmi=tuple(training.objectives))
             yield name, Parts(spelling, front_end, models, summary, language, weights)
         progress("Training", done, N_STAGES)
     progress("Training", N_STAGES, N_STAGES)
@@ -91,17 +96,14 @@ def _sliding(recipe: Recipe) -> dict[str, object]:
     return {"normalisation": "sliding", "frame_length": FeatureSettings.frame_length} | given
 
 
-def _hear_all(
-    utterances: list[Utterance], front_end: FeatureSettings, executor: Executor, progress: Progress
-) -> list[Heard]:
-    def attempt(utterance: Utterance) -> Heard | FileError:
-        try:
-            heard = hear(utterance.read_blocks(), front_end)
-        except FileError as problem:
-            return problem
-        return FileError(utterance.name, SILENT) if heard.is_silent else heard
-
-    return require_all(map_with_progress(attempt, utterances, executor, progress, "Reading"))
+def _rivals(transcripts: list[list[str]], spelling: Spelling) -> Rivals:
+    """Any words in any order. So weak a language leaves the sounds to tell them apart."""
+    counts = Counter(chain(*transcripts))
+    words, shares = list(counts), np.array([*counts.values()]) / counts.total()
+    loop = WordNetwork.loop(words, np.arange(len(words)), np.log(shares)).weighted(*_RIVAL_WEIGHTS)
+    costs = dict(zip(words, loop.log_weights.tolist(), strict=True))
+    network = spell(loop, [spelling.variants(word) for word in words], LOG_PAUSE)
+    return Rivals(network, [sum(map(costs.__getitem__, own)) for own in transcripts])
 
 
 def _first_sizes(spelling: Spelling) -> Ints:
@@ -113,9 +115,11 @@ def _first_sizes(spelling: Spelling) -> Ints:
 
 def _hold_back(data: Sentences) -> Bools:
     """Some of the recordings: whole speakers if there are enough, spread over the corpus."""
-    total, n_speakers = len(data.frames.values), len(data.speakers) - 1
+    count = len(data.networks)
+    speakers = data.speakers[data.speakers <= count]
+    total, n_speakers = data.frames.offsets[count], len(speakers) - 1
     stride = round(total / min(_HELD_BACK_SHARE * total, _MOST_HELD_BACK_FRAMES))
-    groups = np.arange(len(data.frames))
+    groups = np.arange(count)
     if n_speakers >= stride:
-        groups = np.repeat(np.arange(n_speakers), np.diff(data.speakers))
+        groups = np.repeat(np.arange(n_speakers), np.diff(speakers))
     return groups % stride == stride // 2

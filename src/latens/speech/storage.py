@@ -3,7 +3,7 @@
 Kernels do not check their indices, so every size and every index is checked on the way in.
 """
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -23,7 +23,7 @@ from latens.search.graph import MOVES
 from latens.speech.acoustic import AcousticModel
 from latens.speech.languages import PHRASE_WEIGHTS, Language, Weights
 from latens.speech.recipe import Parts
-from latens.speech.results import TrainingSummary
+from latens.speech.results import AdaptationSummary, TrainingSummary
 from latens.speech.spelling import Spelling, Units
 
 OF_WORDS, OF_SENTENCES = "word-recognizer", "sentence-recognizer"
@@ -39,6 +39,8 @@ def to_record(parts: Parts) -> ModelRecord:
     spelling, front_end, models, summary, language, weights = parts
     metadata: dict[str, Any] = {"front_end": asdict(front_end), "training": asdict(summary)}
     arrays = {"moves": models.moves, **_of_mixtures(models.emissions, "")}
+    for prefix, part in (("tree.", models.tying.tree), ("projection.", models.projection)):
+        arrays |= {} if part is None else _named(prefix, part._asdict())
     if language is None:
         arrays["word_states"] = models.tying.sizes[1:]
         return ModelRecord(OF_WORDS, metadata | {"words": spelling.units}, arrays)
@@ -53,8 +55,6 @@ def to_record(parts: Parts) -> ModelRecord:
         "weights": weights._asdict(),
     }
     arrays["unit_states"] = models.tying.sizes
-    for prefix, part in (("tree.", models.tying.tree), ("projection.", models.projection)):
-        arrays |= {} if part is None else _named(prefix, part._asdict())
     if models.adapted is not None:
         arrays |= _of_mixtures(models.adapted, "adapted.")
     if isinstance(language, NGram):
@@ -70,8 +70,10 @@ def from_record(record: ModelRecord) -> Parts:
     metadata, arrays = record.metadata, record.arrays
     words = tuple(map(str, metadata["words"]))
     front_end = FeatureSettings(**metadata["front_end"])
-    summary = TrainingSummary(
-        **{**metadata["training"], "takes": tuple(metadata["training"]["takes"])}
+    summary = TrainingSummary(**_with_tuples(metadata["training"]))
+    adaptations: Any = summary.adaptations
+    summary = replace(
+        summary, adaptations=tuple(AdaptationSummary(**_with_tuples(one)) for one in adaptations)
     )
     if record.kind == OF_WORDS:
         spelling, language, weights = Spelling("phrases", words), None, PHRASE_WEIGHTS
@@ -101,6 +103,10 @@ def from_record(record: ModelRecord) -> Parts:
         raise ValueError("it has no means")
     models = AcousticModel(tying, moves, emissions, projection, adapted)
     return Parts(spelling, front_end, models, summary, language, weights)
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(one) if isinstance(one, list) else one for name, one in fields.items()}
 
 
 def _named(prefix: str, arrays: Arrays) -> Arrays:

@@ -12,7 +12,9 @@ from latens.features.endpoints import find_sounds
 from latens.features.extraction import analyse
 from latens.features.perturbation import perturb
 from latens.features.settings import FeatureSettings
+from latens.features.waveforms import is_silent
 from latens.formats.corpus import Utterance
+from latens.speech.listening import Heard, hear_batch
 from latens.speech.recordings import Batch, map_recordings, require_all
 
 # One word is searched for in at most this many frames: over 16 minutes at the pace of speech.
@@ -30,20 +32,21 @@ class Take(NamedTuple):
 
     Attributes
     ----------
-    frames : (time, features)
+    heard : Heard
     sound : slice
         A first guess at which frames are the word.
     copies : list of (time, features)
         The frames of its perturbed copies.
-    seconds : float
-    original_rate : int
     """
 
-    frames: Floats
+    heard: Heard
     sound: slice
     copies: list[Floats]
-    seconds: float
-    original_rate: int
+
+    @property
+    def frames(self) -> Floats:
+        """Its (time, features)."""
+        return self.heard.frames
 
 
 def read_takes(
@@ -58,17 +61,14 @@ def read_takes(
 
     def analyse_batch(batch: Batch) -> list[Take]:
         rng = np.random.default_rng([seed, batch.indices[0]])
-        frames, levels = analyse(batch.waveforms, settings)
+        heard, levels = hear_batch(batch, settings)
         copies = [
             analyse(perturb(batch.waveforms, settings, rng), settings).frames
             for _ in range(n_copies)
         ]
-        durations = (batch.waveforms.lengths / settings.sample_rate).tolist()
         return [
-            Take(own, sound, others, seconds, rate)
-            for own, sound, seconds, rate, *others in zip(
-                frames, find_sounds(levels), durations, batch.original_rates, *copies, strict=True
-            )
+            Take(own, sound, others)
+            for own, sound, *others in zip(heard, find_sounds(levels), *copies, strict=True)
         ]
 
     def complain(waveform: Floats) -> str | None:
@@ -97,8 +97,3 @@ def too_long(seconds: float, settings: FeatureSettings) -> str | None:
         f"lasts {seconds:.0f} s, and the limit for one word is {limit:.0f} s. "
         "Cut it, or list its words with start and end times."
     )
-
-
-def is_silent(waveform: Floats) -> bool:
-    """Whether every sample is the same."""
-    return bool(waveform[0] == waveform[len(waveform) // 2] and waveform.min() == waveform.max())

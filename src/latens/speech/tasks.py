@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,9 +18,10 @@ from latens.search.one_word import Hypothesis
 from latens.speech.acoustic import AcousticModel
 from latens.speech.edges import tightened
 from latens.speech.listening import Heard
+from latens.speech.reader import Held
+from latens.speech.recordings import require_all
 from latens.speech.results import Alternative, Recognition, TimedWord
 from latens.speech.spelling import Spelling
-from latens.speech.takes import too_long
 from latens.speech.word_list import WordList
 
 
@@ -45,8 +46,19 @@ class Task(ABC):
     rates: dict[int, int] = field(default_factory=dict, init=False)
 
     @abstractmethod
-    def __call__(self, place: int, heard: Heard, emissions: Mixtures, *, rough: bool) -> Found:
-        """Search one recording's projected frames. Of a `rough` pass only the states are used."""
+    def results(
+        self, places: list[int], heard: list[Heard], emissions: Mixtures
+    ) -> list[Recognition | FileError]:
+        """Search some recordings' projected frames."""
+
+    @abstractmethod
+    def states(self, held: Held, emissions: Mixtures) -> list[Ints | None]:
+        """For adapting: the (time,) states of each recording that has a path."""
+
+    @property
+    def n_rounds(self) -> int:
+        """How often to find the `states` and adapt to them."""
+        return 2
 
     def _begin(self, place: int, heard: Heard) -> Path | None:
         source, self.rates[place] = self.sources[place], heard.original_rate
@@ -74,26 +86,68 @@ class Task(ABC):
 
 
 @dataclass(frozen=True, eq=False)
+class Search(Task):
+    """A task that takes one recording at a time."""
+
+    @abstractmethod
+    def __call__(self, place: int, heard: Heard, emissions: Mixtures, *, rough: bool) -> Found:
+        """Search one recording. Of a `rough` pass only the states are used."""
+
+    def results(
+        self, places: list[int], heard: list[Heard], emissions: Mixtures
+    ) -> list[Recognition | FileError]:
+        """Search some recordings' projected frames."""
+        pairs = zip(places, heard, strict=True)
+        return [self(place, one, emissions, rough=False).result for place, one in pairs]
+
+    def states(self, held: Held, emissions: Mixtures) -> list[Ints | None]:
+        """Those of a rough search."""
+        found = held.map(
+            lambda places, heard: [self(places[0], heard[0], emissions, rough=True)], "First pass"
+        )
+        return [one.states if isinstance(one, Found) else None for one in found]
+
+
+@dataclass(frozen=True, eq=False)
 class OneWord(Task):
-    """Which one of the labels each recording holds, with up to `n_best` alternatives."""
+    """Which one of the labels each recording holds, with up to `n_best` alternatives.
+
+    For adapting, `said` may give the (recordings,) labels.
+    """
 
     words: WordList
     n_best: int
+    said: Ints | None = None
 
-    def __call__(self, place: int, heard: Heard, emissions: Mixtures, *, rough: bool) -> Found:
-        """Search one recording."""
-        if (source := self.sources[place]) and (cause := too_long(heard.seconds, self.front_end)):
-            return Found(FileError(source.path, cause))
-        (found,) = self.words.decode(self.models, Ragged.of([heard.frames]))
-        return Found(self.result(place, heard, found), None if heard.is_silent else found.states)
+    def results(
+        self, places: list[int], heard: list[Heard], emissions: Mixtures
+    ) -> list[Recognition | FileError]:
+        """Search some recordings' projected frames."""
+        frames = Ragged.of([one.frames for one in heard])
+        found = self.words.decode(replace(self.models, emissions=emissions), frames)
+        return list(map(self._result, places, heard, found))
 
-    def result(self, place: int, heard: Heard, hypothesis: Hypothesis) -> Recognition:
-        """What a hypothesis says of a recording."""
+    def states(self, held: Held, emissions: Mixtures) -> list[Ints | None]:
+        """Those of what was said, or of a guess at it. No recording may be unusable."""
+        from latens.speech.word_adaptation import guess_states
+
+        frames = Ragged.of([one.frames for one in require_all(held.heard)])
+        models = replace(self.models, emissions=emissions)
+        if self.said is None:
+            return [*guess_states(self.words, models, frames, self.front_end.n_statics)]
+        return [*self.words.align(models, frames, self.said)]
+
+    @property
+    def n_rounds(self) -> int:
+        """A guess has rounds of its own."""
+        return 1 if self.said is None else 3
+
+    def _result(self, place: int, heard: Heard, hypothesis: Hypothesis) -> Recognition:
         file = self._begin(place, heard)
         if heard.is_silent:
             return Recognition(file, "", 0.0, ())
         labels, shares = self.spelling.units, hypothesis.probabilities
-        spoken = np.flatnonzero(hypothesis.states >= self.models.tying.sizes[0])
+        spoken = np.flatnonzero(hypothesis.states >= self.models.n_pauses)
         spans = np.array([[spoken[0], spoken[-1] + 1]] if len(spoken) else [[0, len(heard.frames)]])
         word, confidence = labels[hypothesis.word], shares[[hypothesis.word]]
         timed = self._timed(place, heard, [word], spans, confidence)

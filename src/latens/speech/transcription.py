@@ -14,7 +14,7 @@ from latens.speech.confidence import confidences, is_steady
 from latens.speech.decoder import Decoder
 from latens.speech.listening import Heard
 from latens.speech.results import Alternative, Recognition
-from latens.speech.tasks import Found, Task
+from latens.speech.tasks import Found, Search
 
 _ROUGH_BEAMS, _BEAMS = Beams(130, 2000), Beams(180, 6000, rivals=100)
 # A first pass scores one frame in so many.
@@ -22,7 +22,7 @@ _ROUGH_STRIDE = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Transcription(Task):
+class Transcription(Search):
     """With up to `n_best` alternatives."""
 
     decoder: Decoder

@@ -12,10 +12,11 @@ from latens.core.errors import InputError
 from latens.core.executor import Executor
 from latens.core.ragged import Ragged, even_spans
 from latens.core.shards import SHARD_FRAMES, MemoryShard
+from latens.models.gaussian.mixtures import Mixtures
 from latens.models.transforms import transformed
 from latens.models.tying import Tying
 from latens.search.beam import Beams
-from latens.search.graph import StateGraph, expand_each
+from latens.search.graph import StateGraph, expand, expand_each
 from latens.search.network import Network
 from latens.search.space import SearchSpace
 from latens.search.trace import Path
@@ -25,8 +26,9 @@ from latens.speech.estimation import Estimation
 from latens.speech.flat_start import flat_start
 from latens.speech.forcing import matches, search
 from latens.speech.frame_labels import FrameLabels
+from latens.speech.mmi import FOR_SENTENCES, Discrimination, find_contests
 
-N_STAGES = 6
+N_STAGES = 7
 
 _BEAMS = Beams(150, 1000)
 
@@ -44,6 +46,9 @@ _FEWEST_FRAMES_TO_PROJECT = 5000
 
 class Sentences(NamedTuple):
     """Training recordings, speaker by speaker.
+
+    Noisy copies of them all may follow in `frames` and `speakers`. They take their labels from the
+    originals, and each counts as a speaker apart.
 
     Attributes
     ----------
@@ -63,6 +68,13 @@ class Sentences(NamedTuple):
     n_statics: int
 
 
+class Rivals(NamedTuple):
+    """What discriminative training lets be heard, and each transcript's log weight in it."""
+
+    network: Network
+    weights: Sequence[float]
+
+
 @dataclass(eq=False)
 class UnitTraining:
     """One run of the stages.
@@ -75,6 +87,8 @@ class UnitTraining:
         States in each unit and Gaussians in each state, if they are not to follow the data.
     unaligned : list of int
         The recordings that the last alignment left out.
+    objectives : list of float
+        That of discriminative training, at its start and after each step.
     """
 
     data: Sentences
@@ -83,16 +97,23 @@ class UnitTraining:
     n_mixtures: int | None
     executor: Executor
     unaligned: list[int] = field(default_factory=list)
+    objectives: list[float] = field(default_factory=list)
 
     def stages(
-        self, sizes: Ints, held_back: Bools, *, adapt: bool
+        self, sizes: Ints, held_back: Bools, rivals: Rivals | None, *, adapt: bool
     ) -> Iterator[tuple[str, AcousticModel]]:
         """Each stage's name and model, starting from units of some `sizes`.
 
         The mixtures of the stage "held back" have not seen the (recordings,) that are `held_back`.
         """
         data, frames = self.data, self.data.frames
-        model = flat_start(frames, data.levels, data.networks, Tying(sizes), self.executor)
+        model = flat_start(
+            frames.part(slice(0, len(data.networks))),
+            data.levels,
+            data.networks,
+            Tying(sizes),
+            self.executor,
+        )
         yield "flat start", model
         for _ in range(1 if self.in_context else 2):
             labels = self._align(model, frames).resized(self.n_states)
@@ -124,14 +145,40 @@ class UnitTraining:
 
         tying = self._tree(moved)
         size = _GAUSSIANS_PER_STATE * self._most_states(labels), self.n_mixtures
-        kept = ~np.repeat(held_back, frames.lengths)[labels.rows]
+        kept = ~np.repeat(np.resize(held_back, len(frames)), frames.lengths)[labels.rows]
         model = known.model(tying, *size, kept if kept.any() else None)
         yield "held back", replace(model, projection=projection)
         model = replace(known.refined(model, 2), projection=projection)
         yield "learned features", model
         if adapt:
             adapted = moved.refined(moved.model(tying, *size), 1).emissions
-            yield "speaker-adaptive", replace(model, adapted=adapted)
+            yield "speaker-adaptive", (model := replace(model, adapted=adapted))
+        if rivals is not None:
+            yield "discriminative", self._discriminative(model, frames, moved.values, rivals)
+
+    def _discriminative(
+        self, model: AcousticModel, frames: Ragged, moved: Floats, rivals: Rivals
+    ) -> AcousticModel:
+        """Both sets of mixtures are trained against the rivals of the unadapted ones."""
+
+        def space(graph: StateGraph) -> SearchSpace:
+            return SearchSpace.of(graph, model.log_moves, graph.states)
+
+        def truths(span: slice) -> list[tuple[SearchSpace, float]]:
+            places = [place % len(rivals.weights) for place in range(span.start, span.stop)]
+            graphs = expand_each([self.data.networks[place] for place in places], model.tying)
+            return [(space(g), rivals.weights[p]) for g, p in zip(graphs, places, strict=True)]
+
+        def trained(emissions: Mixtures, values: Floats) -> tuple[Mixtures, list[float]]:
+            return Discrimination(emissions, values, FOR_SENTENCES).trained(contests, self.executor)
+
+        free = space(expand(rivals.network, model.tying))
+        contests = find_contests(
+            free, truths, model.emissions, frames, FOR_SENTENCES, self.executor
+        )
+        emissions, self.objectives = trained(model.emissions, frames.values)
+        adapted = model.adapted and trained(model.adapted, moved)[0]
+        return replace(model, emissions=emissions, adapted=adapted)
 
     def _on(self, labels: FrameLabels, values: Floats) -> Estimation:
         return Estimation(labels, values, self.executor)
@@ -161,7 +208,8 @@ class UnitTraining:
             graphs = expand_each(self.data.networks[span], model.tying)
             return list(map(align, graphs, frames.part(span)))
 
-        spans = [MemoryShard(span) for span in even_spans(frames.lengths, 2 * SHARD_FRAMES)]
+        count = len(self.data.networks)
+        spans = [MemoryShard(span) for span in even_spans(frames.lengths[:count], 2 * SHARD_FRAMES)]
         paths = [path for part in self.executor.map(align_each, spans) for path in part]
         self.unaligned = [index for index, path in enumerate(paths) if path is None]
         if len(self.unaligned) == len(paths):
@@ -169,8 +217,9 @@ class UnitTraining:
                 "No transcript fits its recording: check that the texts belong to the audio"
                 + (", or give fewer states." if self.n_states else ".")
             )
-        first_rows = np.delete(frames.offsets[:-1], self.unaligned)
-        return FrameLabels.of(model.tying, [path for path in paths if path], first_rows)
+        first_rows = np.delete(frames.offsets[:-1].reshape(-1, count), self.unaligned, axis=1)
+        found = [path for path in paths if path] * len(first_rows)
+        return FrameLabels.of(model.tying, found, first_rows.ravel())
 
     def _adapted(
         self, known: Estimation, model: AcousticModel, starts: list[Floats | None]

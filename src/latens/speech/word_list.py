@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from latens.core.arrays import Ints
 from latens.core.ragged import Ragged
 from latens.models.tying import Tying
 from latens.search.graph import StateGraph, expand_each, fewest_frames
@@ -22,13 +23,15 @@ class WordList:
 
     tying: Tying
 
+    @cached_property
     def word_graphs(self) -> list[StateGraph]:
         """For each word, the graph that its recordings are aligned to."""
         words = range(len(self.tying.sizes) - 1)
         return expand_each([one_word_network([word]) for word in words], self.tying)
 
     @cached_property
-    def _graph(self) -> StateGraph:
+    def graph(self) -> StateGraph:
+        """Any one of the words."""
         return expand_each([one_word_network(range(len(self.tying.sizes) - 1))], self.tying)[0]
 
     def stretch(self, frames: Ragged) -> Ragged:
@@ -38,13 +41,30 @@ class WordList:
             return frames
         return Ragged.of([np.repeat(one, -(-least // len(one)), axis=0) for one in frames])
 
-    def decode(self, models: AcousticModel, frames: Ragged) -> list[Hypothesis]:
-        """The best word for each sequence of (time, features) frames."""
-        hypotheses = []
-        for block in frames.blocks(_DECODED_CELLS // self.tying.n_states + 1):
+    def decode(self, models: AcousticModel, frames: Ragged, stride: int = 1) -> list[Hypothesis]:
+        """The best word for each sequence of (time, features) frames.
+
+        With a `stride`, one frame in so many is scored, and stands for its neighbours.
+        """
+        return self._search(self.graph, models, frames, stride)
+
+    def align(self, models: AcousticModel, frames: Ragged, said: Ints) -> list[Ints]:
+        """The (time,) states of each sequence, given the (sequences,) words that were `said`."""
+        states: dict[int, Ints] = {}
+        for word in np.unique(said):
+            own = np.flatnonzero(said == word)
+            found = self._search(self.word_graphs[word], models, frames.take(own))
+            states.update(zip(own.tolist(), (one.states for one in found), strict=True))
+        return [states[place] for place in range(len(frames))]
+
+    def _search(
+        self, graph: StateGraph, models: AcousticModel, frames: Ragged, stride: int = 1
+    ) -> list[Hypothesis]:
+        hypotheses, selection = [], models.emissions.select(graph.used_states)
+        for block in frames.blocks(_DECODED_CELLS // len(graph.used_states) + 1):
             stretched = self.stretch(block)
-            scores = stretched.with_values(models.emissions.log_likelihoods(stretched.values))
-            found = decode(self._graph, models.log_moves, scores)
+            scores = models.emissions.sampled(stretched.values, stride, selection)
+            found = decode(graph, models.log_moves, stretched.with_values(scores))
             for one, repeats in zip(
                 found, (stretched.lengths // block.lengths).tolist(), strict=True
             ):

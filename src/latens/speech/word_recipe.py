@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,13 +13,16 @@ from latens.features.settings import MAX_FRAME_SAMPLES
 from latens.formats.corpus import Utterance
 from latens.speech.labels import refuse_unusable, vocabulary_of
 from latens.speech.languages import PHRASE_WEIGHTS
+from latens.speech.reader import Reader
 from latens.speech.recipe import Parts, Recipe, warn_of_mixed_rates
-from latens.speech.recordings import Survey, survey_corpus
+from latens.speech.recordings import Survey
 from latens.speech.results import TrainingSummary
 from latens.speech.spelling import Spelling
-from latens.speech.takes import Take, count_copies, read_takes
+from latens.speech.takes import Take, count_copies
 from latens.speech.word_list import WordList
-from latens.speech.word_training import train_words
+from latens.speech.word_training import WordTraining
+
+Item = TypeVar("Item")
 
 # A steady sound has no order of events, and its tilt is not the microphone's. It can afford long
 # frames, which resolve the low hum of a machine.
@@ -38,41 +41,56 @@ class _Material(NamedTuple):
     takes: list[list[Take]]  # by word
 
 
-def follow_word_recipe(
-    recipe: Recipe, utterances: list[Utterance], executor: Executor, progress: Progress
-) -> Parts:
+def follow_word_recipe(recipe: Recipe, utterances: list[Utterance], reader: Reader) -> Parts:
     """Read a corpus that is sorted by label, and train on it."""
     spelling = Spelling("phrases", vocabulary_of(utterances))
     if recipe.language is not None:
         refuse_unusable(recipe.language, spelling)
-    material = _read(recipe, utterances, executor, progress)
+    executor, progress = reader.executor, reader.progress
+    material = _read(recipe, utterances, reader)
     if steady := _for_steady_sounds(material):
-        rival = _read(steady, utterances, executor, progress)
+        rival = _read(steady, utterances, reader)
         if _trial_errors(rival, executor, progress) < _trial_errors(material, executor, progress):
             material = rival
 
     recipe, survey, takes = material
-    warn_of_mixed_rates([take.original_rate for own in takes for take in own], survey.settings)
-    models, n_copies = train_words(takes, recipe.n_states, recipe.n_mixtures, executor, progress)
+    originals = [take.heard for own in takes for take in own]
+    warn_of_mixed_rates([one.original_rate for one in originals], survey.settings)
+    copies = recipe.noisy_copies(utterances, 1 + count_copies(2 * survey.n_frames))
+    noisy = [
+        _by_word(
+            utterances, [h.frames for h in reader.hear_all(one, survey.settings, as_words=True)]
+        )
+        for one in copies
+    ]
+    training = WordTraining(takes, recipe.n_states, recipe.n_mixtures, executor, progress)
+    models = training.likeliest(noisy)
+    history: list[float] = []
+    if recipe.uses_mmi(len(takes), helps=bool(noisy)):
+        models, history = training.discriminative(models)
     summary = TrainingSummary(
         takes=tuple(map(len, takes)),
-        seconds=sum(take.seconds for own in takes for take in own),
+        seconds=sum(one.seconds for one in originals),
         speakers=len({utterance.speaker for utterance in utterances} - {None}),
-        copies=n_copies,
+        copies=training.n_copies,
+        noisy_copies=len(noisy),
+        mmi=tuple(history),
     )
     return Parts(spelling, survey.settings, models, summary, recipe.language, PHRASE_WEIGHTS)
 
 
-def _read(
-    recipe: Recipe, utterances: list[Utterance], executor: Executor, progress: Progress
-) -> _Material:
-    survey = survey_corpus(utterances, "robust", **recipe.front_end)
+def _read(recipe: Recipe, utterances: list[Utterance], reader: Reader) -> _Material:
+    survey = reader.survey(utterances, recipe.front_end)
     n_copies = count_copies(survey.n_frames) if recipe.perturb else 0
-    takes = read_takes(utterances, survey.settings, n_copies, recipe.seed, executor, progress)
-    by_word: dict[str | None, list[Take]] = {}
-    for utterance, take in zip(utterances, takes, strict=True):
-        by_word.setdefault(utterance.text, []).append(take)
-    return _Material(recipe, survey, list(by_word.values()))
+    takes = reader.takes(utterances, survey.settings, n_copies, recipe.seed)
+    return _Material(recipe, survey, _by_word(utterances, takes))
+
+
+def _by_word(utterances: list[Utterance], items: list[Item]) -> list[list[Item]]:
+    groups: dict[str | None, list[Item]] = {}
+    for utterance, item in zip(utterances, items, strict=True):
+        groups.setdefault(utterance.text, []).append(item)
+    return list(groups.values())
 
 
 def _for_steady_sounds(material: _Material) -> Recipe | None:
@@ -82,7 +100,7 @@ def _for_steady_sounds(material: _Material) -> Recipe | None:
     """
     recipe, survey, takes = material
     given = {name: value for name, value in recipe.front_end.items() if value is not None}
-    seconds = np.median([take.seconds for own in takes for take in own])
+    seconds = np.median([take.heard.seconds for own in takes for take in own])
     frame_samples = _STEADY_FRONT_END["frame_length"] * survey.settings.sample_rate
     worth_trying = (
         survey.may_be_steady
@@ -107,7 +125,9 @@ def _trial_errors(material: _Material, executor: Executor, progress: Progress) -
         # Neighbouring takes are often of one speaker or one session, so they stay together.
         folds = [np.arange(len(own)) * _TRIAL_FOLDS // len(own) == fold for own in takes]
         kept = [list(compress(own, ~held)) for own, held in zip(takes, folds, strict=True)]
-        models, _ = train_words(kept, material.recipe.n_states, None, executor, no_progress)
+        models = WordTraining(
+            kept, material.recipe.n_states, None, executor, no_progress
+        ).likeliest()
         words = WordList(models.tying)
         for word, (own, held) in enumerate(zip(takes, folds, strict=True)):
             heard = words.decode(models, Ragged.of([take.frames for take in compress(own, held)]))

@@ -5,19 +5,22 @@ mixtures double until each state has as many components as its frames can suppor
 """
 
 import logging
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count, groupby
 from operator import itemgetter
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from latens.core.arrays import Floats, Ints
-from latens.core.em import accumulate, run_em
+from latens.core.em import Fit, accumulate, run_em
 from latens.core.executor import Executor
 from latens.core.progress import Progress
 from latens.core.ragged import Ragged, even_spans
 from latens.core.shards import SHARD_FRAMES, MemoryShard, Shard
+from latens.models.gaussian.aligned import AlignedMixtures
 from latens.models.gaussian.diagonal import DiagonalGaussians
 from latens.models.gaussian.update import split_mixtures
 from latens.models.tying import Tying
@@ -26,9 +29,9 @@ from latens.speech.first_models import count_states, first_models
 from latens.speech.takes import Take
 from latens.speech.word_list import WordList
 
-# One iteration lies between each two splits.
+# One iteration follows each doubling, and one more the last.
 _FIRST_ITERATIONS = 3
-_LAST_ITERATIONS = 2
+_SOFT_DOUBLINGS = 2
 
 _FRAMES_PER_COMPONENT = 20
 _MOST_COMPONENTS = 24
@@ -42,50 +45,105 @@ _FLOOR_FOR_FEW_TAKES = 3.0
 _MOST_HARM = 0.25
 _TAKES_CHECKED = 128
 
+_Improve: TypeAlias = Callable[..., Fit[Any]]
+
 _LOGGER = logging.getLogger(__name__)
 
 
-def train_words(
-    takes: list[list[Take]],
-    n_states: int | None,
-    n_mixtures: int | None,
-    executor: Executor,
-    progress: Progress,
-) -> tuple[AcousticModel, int]:
-    """Models from each word's takes, and how many copies of each take they learned from.
+@dataclass(eq=False)
+class WordTraining:
+    """One run of training, on each word's `takes`. Sizes that are None follow the data.
 
-    Sizes that are None follow the data.
+    Attributes
+    ----------
+    n_copies : int
+        How many perturbed copies of each take the models learned from.
     """
-    doublings = max(1, (int(n_mixtures or _MOST_COMPONENTS) - 1).bit_length())
-    n_iterations = _FIRST_ITERATIONS + doublings - 1 + _LAST_ITERATIONS
-    done = count()
 
-    def tick(*_: object) -> None:
-        progress("Training", next(done), n_iterations)
+    takes: list[list[Take]]
+    n_states: int | None
+    n_mixtures: int | None
+    executor: Executor
+    progress: Progress
+    n_copies: int = 0
+    _shards: list[Shard[list[Examples]]] = field(default_factory=list)
 
-    improve = partial(run_em, executor=executor, callback=tick)
-    floor_share = min(1.0, _VARIANCE_FLOOR + _FLOOR_FOR_FEW_TAKES / np.median([*map(len, takes)]))
-    tick()
+    def likeliest(self, noisy: Sequence[list[list[Floats]]] = ()) -> AcousticModel:
+        """Train by maximum likelihood, also on some `noisy` versions of each word's frames."""
+        takes, executor = self.takes, self.executor
+        doublings = max(
+            _SOFT_DOUBLINGS, (int(self.n_mixtures or _MOST_COMPONENTS) - 1).bit_length()
+        )
+        n_iterations = _FIRST_ITERATIONS + doublings + 1
+        done = count()
 
-    sizes = [1, *(n_states or count_states(own) for own in takes)]
-    words = WordList(Tying(np.array(sizes), skips=True))
-    models, spread = first_models(takes, words.tying)
-    shards = _shards([[take.frames for take in own] for own in takes], words)
-    maximise = partial(AcousticModel.updated, floor=floor_share * spread)
-    models = improve(models, shards, maximise, max_iter=_FIRST_ITERATIONS).model
-    occupancy, spread = _measure_states(models, shards, spread, executor)
+        def tick(*_: object) -> None:
+            self.progress("Training", next(done), n_iterations)
 
-    n_copies = _usable_copies(words, models, takes, executor)
-    if n_copies:
-        shards += _shards([[one for take in own for one in take.copies] for own in takes], words)
-    wanted = _count_components(occupancy * (1 + n_copies), n_mixtures)
-    maximise = partial(AcousticModel.updated, floor=floor_share * spread)
-    for doubling in range(1, doublings + 1):
-        emissions = split_mixtures(models.emissions, np.minimum(wanted, 2**doubling))
-        models = replace(models, emissions=emissions)
-        iterations = _LAST_ITERATIONS if doubling == doublings else 1
-        models = improve(models, shards, maximise, max_iter=iterations).model
-    return models, n_copies
+        improve = partial(run_em, executor=executor, callback=tick, max_iter=1)
+        share = min(1.0, _VARIANCE_FLOOR + _FLOOR_FOR_FEW_TAKES / np.median([*map(len, takes)]))
+        tick()
+
+        sizes = [1, *(self.n_states or count_states(own) for own in takes)]
+        words = WordList(Tying(np.array(sizes), skips=True))
+        models, spread = first_models(takes, words.tying)
+        self._shards = shards = _shards([[take.frames for take in own] for own in takes], words)
+        maximise = partial(AcousticModel.updated, floor=share * spread)
+        models = improve(models, shards, maximise, max_iter=_FIRST_ITERATIONS).model
+        occupancy, spread = _measure_states(models, shards, spread, executor)
+
+        self.n_copies = _usable_copies(words, models, takes, executor)
+        if self.n_copies:
+            shards += _shards([[c for take in own for c in take.copies] for own in takes], words)
+        for version in noisy:
+            shards += _shards(version, words)
+        wanted = _count_components(occupancy * (1 + self.n_copies + len(noisy)), self.n_mixtures)
+        return self._grown(models, wanted, doublings, share * spread, improve)
+
+    def _grown(
+        self, models: AcousticModel, wanted: Ints, doublings: int, floor: Floats, improve: _Improve
+    ) -> AcousticModel:
+        """With the (states,) numbers of Gaussians that are `wanted`.
+
+        Small mixtures have settled the alignments, so in the large ones a frame need meet only its
+        own state's Gaussians.
+        """
+        for doubling in range(1, _SOFT_DOUBLINGS + 1):
+            emissions = split_mixtures(models.emissions, np.minimum(wanted, 2**doubling))
+            maximise = partial(AcousticModel.updated, floor=floor)
+            models = improve(replace(models, emissions=emissions), self._shards, maximise).model
+        shards = list(map(MemoryShard, self.executor.map(models.aligned, self._shards)))
+        aligned = AlignedMixtures(models.emissions)
+        for doubling in range(_SOFT_DOUBLINGS + 1, doublings + 2):
+            aligned = AlignedMixtures(
+                split_mixtures(aligned.emissions, np.minimum(wanted, 2**doubling))
+            )
+            aligned = improve(aligned, shards, partial(AlignedMixtures.updated, floor=floor)).model
+        return replace(models, emissions=aligned.emissions)
+
+    def discriminative(self, models: AcousticModel) -> tuple[AcousticModel, list[float]]:
+        """The `likeliest` models after MMI on the same frames, and its objective at each step."""
+        from latens.search.space import SearchSpace
+        from latens.speech.mmi import FOR_WORDS, Discrimination, find_contests
+
+        examples = [one for shard in self._shards for one in shard.load()]
+        frames = Ragged.of([own for one in examples for own in one.frames])
+        truths = [
+            truth
+            for graph, own in examples
+            for truth in [(SearchSpace.of(graph, models.log_moves, graph.states), 0.0)] * len(own)
+        ]
+        graph = WordList(models.tying).graph
+        rivals = SearchSpace.of(graph, models.log_moves, graph.states)
+        self.progress("MMI", 0, 2)
+        contests = find_contests(
+            rivals, truths.__getitem__, models.emissions, frames, FOR_WORDS, self.executor
+        )
+        self.progress("MMI", 1, 2)
+        start = Discrimination(models.emissions, frames.values, FOR_WORDS)
+        emissions, history = start.trained(contests, self.executor)
+        self.progress("MMI", 2, 2)
+        return replace(models, emissions=emissions), history
 
 
 def _shards(frames: list[list[Floats]], words: WordList) -> list[Shard[list[Examples]]]:
@@ -94,11 +152,10 @@ def _shards(frames: list[list[Floats]], words: WordList) -> list[Shard[list[Exam
     # Every shard costs a full set of statistics, so a large model gets few and large shards.
     lengths = [len(one) for _, one in items]
     size = max(SHARD_FRAMES, min(100 * words.tying.n_states, sum(lengths) // 8 + 1))
-    graphs = words.word_graphs()
     return [
         MemoryShard(
             [
-                Examples(graphs[word], words.stretch(Ragged.of([one for _, one in run])))
+                Examples(words.word_graphs[word], words.stretch(Ragged.of([one for _, one in run])))
                 for word, run in groupby(items[span], key=itemgetter(0))
             ]
         )

@@ -7,6 +7,7 @@ from latens.core.errors import BadFilesError, FileError
 from latens.formats.audio import AUDIO_SUFFIXES, RawFormat
 from latens.formats.corpus.stretches import read_stretches, refuse_unknown_stretches
 from latens.formats.corpus.utterance import Utterance, clean_label, is_stretch
+from latens.formats.spreadsheet import as_typed
 from latens.formats.tables import Table, read_table
 
 _SYNONYMS = {
@@ -78,4 +79,6 @@ def _refuse_missing(table: Table, role: str) -> NoReturn:
 
 def _labels(table: Table, role: str) -> list[str | None]:
     name = _column(table, role)
-    return list(map(clean_label, table.text(name))) if name else [None] * len(table)
+    return (
+        [clean_label(as_typed(cell)) for cell in table.text(name)] if name else [None] * len(table)
+    )

@@ -39,8 +39,16 @@ class AlignedMixtures:
 
     def statistics(self, data: AlignedFrames) -> DensityStatistics:
         """The E-step."""
-        total, moments = self._weigh(data, by_frame=False)
-        return DensityStatistics(total, len(data.states), moments.astype(np.float64))
+        scores, moments = self._weigh(data, np.ones(len(data.states)), by_frame=False)
+        return DensityStatistics(float(scores.sum()), len(scores), moments.astype(np.float64))
+
+    def log_likelihoods(self, data: AlignedFrames) -> Floats:
+        """Each frame's, in its state."""
+        return self._weigh(data, np.zeros(len(data.states)), by_frame=False)[0]
+
+    def moments(self, data: AlignedFrames, weights: Floats) -> Floats:
+        """Those of each Gaussian, if the frames have (time,) `weights`."""
+        return self._weigh(data, weights, by_frame=False)[1].astype(np.float64)
 
     def updated(self, statistics: DensityStatistics, floor: Floats) -> Update["AlignedMixtures"]:
         """The M-step, with variances of at least the (channels,) `floor`."""
@@ -49,10 +57,13 @@ class AlignedMixtures:
 
     def expected_gaussians(self, data: AlignedFrames) -> tuple[Floats, Floats]:
         """(time, channels) means and precisions, of components weighed by their posteriors."""
-        return self.gaussians.parameters_of(self._weigh(data, by_frame=True)[1])
+        _, coefficients = self._weigh(data, np.ones(len(data.states)), by_frame=True)
+        return self.gaussians.parameters_of(coefficients)
 
-    def _weigh(self, data: AlignedFrames, *, by_frame: bool) -> tuple[float, Floats]:
-        bank, total = self.gaussians, 0.0
+    def _weigh(
+        self, data: AlignedFrames, weights: Floats, *, by_frame: bool
+    ) -> tuple[Floats, Floats]:
+        bank, scores = self.gaussians, np.empty(len(weights))
         dtype = bank.prepare(data.frames[:0]).powers.dtype
         coefficients = bank.coefficients.astype(dtype)
         sums = np.zeros(
@@ -60,24 +71,25 @@ class AlignedMixtures:
         )
         for first in range(0, len(data.states), _BLOCK_FRAMES):
             block = slice(first, first + _BLOCK_FRAMES)
-            total += _add_weighted(
-                bank.prepare(data.frames[block]).powers, data.states[block], coefficients,
-                self.emissions.log_weights, self.emissions.offsets,
-                by_frame, sums[block] if by_frame else sums,
+            _add_weighted(
+                bank.prepare(data.frames[block]).powers, data.states[block], weights[block],
+                coefficients, self.emissions.log_weights, self.emissions.offsets,
+                by_frame, sums[block] if by_frame else sums, scores[block],
             )  # fmt: skip
-        return total, sums[:, : 2 * bank.means.shape[1] + 1]
+        return scores, sums[:, : 2 * bank.means.shape[1] + 1]
 
 
 @kernel
 def _add_weighted(
-    powers: Floats, states: Ints, coefficients: Floats, log_weights: Floats, offsets: Ints,
-    by_frame: bool, sums: Floats,
-) -> float:  # fmt: skip
+    powers: Floats, states: Ints, weights: Floats,
+    coefficients: Floats, log_weights: Floats, offsets: Ints,
+    by_frame: bool, sums: Floats, scores: Floats,
+) -> None:  # fmt: skip
     """Add each frame's powers to its Gaussians' sums, or `by_frame` their coefficients to its own.
 
-    The weights are the posteriors, and the result is the log likelihood.
+    Each counts by its posterior and its frame's weight. `scores` become the log likelihoods.
     """
-    shares, width, total = np.empty(len(log_weights)), np.uint64(powers.shape[1]), 0.0
+    shares, width = np.empty(len(log_weights)), np.uint64(powers.shape[1])
     for t in range(len(states)):
         first, stop = np.uint64(offsets[states[t]]), np.uint64(offsets[states[t] + 1])
         peak, mass = -np.inf, 0.0
@@ -91,15 +103,16 @@ def _add_weighted(
             behind = shares[row] - peak
             shares[row] = np.exp(behind) if behind > _LOWEST_LOG_SHARE else 0.0
             mass += shares[row]
-        total += peak + np.log(mass)
+        scores[t] = peak + np.log(mass)
+        if weights[t] == 0:
+            continue
         for row in range(first, stop):
             if shares[row] == 0:
                 continue
-            weight = powers.dtype.type(shares[row] / mass)
+            weight = powers.dtype.type(weights[t] * shares[row] / mass)
             if by_frame:
                 for c in range(width):
                     sums[t, c] += weight * coefficients[row, c]
             else:
                 for c in range(width):
                     sums[row, c] += weight * powers[t, c]
-    return total

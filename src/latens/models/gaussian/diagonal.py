@@ -130,6 +130,14 @@ class DiagonalGaussians:
         """The total weight behind each row of moments, in frames."""
         return moments[:, -1]
 
+    def about_means(self, moments: Floats) -> tuple[Floats, Floats, Floats]:
+        """The weight behind each row of moments, and its sums and squares about the row's mean."""
+        scale, counts = self._standardised.scale, moments[:, -1:]
+        means = self._standardised.expected_powers[:, : len(scale)]
+        sums = moments[:, : len(scale)] - counts * means
+        squares = moments[:, len(scale) : -1] - means * (2 * sums + counts * means)
+        return counts[:, 0], sums * scale, squares * scale**2
+
     def updated(self, moments: Floats, seen: Bools, floor: Floats) -> tuple[Self, int]:
         """Re-estimate the Gaussians marked `seen`, and count the variances held at `floor`."""
         bank = self._standardised

@@ -116,6 +116,13 @@ class Mixtures:
             self._score_block(frames, times, selection, result)
         return result
 
+    def sampled(self, frames: Floats, stride: int, selection: Selection | None = None) -> Floats:
+        """`log_likelihoods` of one frame in so many, which stands for its neighbours too."""
+        if stride == 1:
+            return self.log_likelihoods(frames, selection)
+        some = np.arange(stride // 2, len(frames) + stride // 2, stride).clip(max=len(frames) - 1)
+        return self.log_likelihoods(frames[some], selection).repeat(stride, axis=0)[: len(frames)]
+
     def score(self, frames: Floats, selection: Selection) -> Scores:
         """Score (time, channels) frames, and keep what `moments` will need."""
         result = np.empty((len(frames), len(selection.offsets) - 1))

@@ -1,10 +1,13 @@
 """Better and larger mixtures: the M-step, splitting, and the revival of starved components."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from latens.core.arrays import Bools, Floats, Ints
 from latens.core.em import Repairs, Update
 from latens.core.ragged import offsets_of
+from latens.models.gaussian.diagonal import DiagonalGaussians
 from latens.models.gaussian.mixtures import Mixtures
 
 # In frames. Below the first, moments are rounding noise; below the second a component is idle.
@@ -35,6 +38,32 @@ def update_mixtures(mixtures: Mixtures, moments: Floats, floor: Floats) -> Updat
         return Update(updated, repairs)
     revived = _regrow(updated, ~starved, np.diff(mixtures.offsets))
     return Update(updated, repairs, Update(revived, Repairs(revived=int(starved.sum()))))
+
+
+def extended_update(
+    mixtures: Mixtures, wanted: Floats, unwanted: Floats, smoothing: float, caution: float,
+    floor: Floats,
+) -> Mixtures:  # fmt: skip
+    """Extended Baum-Welch: the Gaussians move towards some moments, and away from others.
+
+    A Gaussian's present values weigh twice its unwanted frames plus `smoothing`, or twice what
+    keeps its variances positive if that is more. All of that is multiplied by `caution`.
+    """
+    bank = mixtures.gaussians
+    assert isinstance(bank, DiagonalGaussians)
+    counts, sums, squares = bank.about_means(wanted - unwanted)
+    counts, sums, squares = (
+        counts[:, None],
+        sums / np.sqrt(bank.variances),
+        squares / bank.variances,
+    )
+    # The larger root of (squares + x) (counts + x) = sums^2, where a new variance would be 0.
+    least = np.sqrt((squares - counts) ** 2 / 4 + sums**2) - (squares + counts) / 2
+    inertia = caution * np.maximum(2 * bank.occupancy(unwanted) + smoothing, 2 * least.max(axis=1))
+    totals = counts + inertia[:, None]
+    variances = bank.variances * ((squares + inertia[:, None]) / totals - (sums / totals) ** 2)
+    means = bank.means + np.sqrt(bank.variances) * sums / totals
+    return replace(mixtures, gaussians=DiagonalGaussians(means, np.maximum(variances, floor)))
 
 
 def split_mixtures(mixtures: Mixtures, counts: Ints) -> Mixtures:
