@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import platformdirs
 import pytest
 import sounds
 import tones
@@ -10,6 +11,14 @@ import latens
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def user_cache(tmp_path_factory, monkeypatch):
+    """Stands in for the user's own, which tests must leave alone."""
+    folder = tmp_path_factory.getbasetemp() / "cache"
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda name: folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,8 @@ ROOT = Path(__file__).parent.parent
         "README.md",
         "docs/recognizer.md",
         "docs/sentences.md",
+        "docs/adaptation.md",
+        "docs/studies.md",
         "docs/alignment.md",
         "docs/language.md",
         "docs/features.md",

@@ -91,6 +91,7 @@ def study(
 
 
 def _print_study(result: "Study") -> None:
+    from latens.studies.findings import chance
     from latens.studies.settings import shown
 
     def rate(value: float, interval: tuple[float, float]) -> str:
@@ -100,9 +101,7 @@ def _print_study(result: "Study") -> None:
         test = row["against_best"]
         if test["settings"] == row["settings"]:
             return "best", "", ""
-        chances = (
-            "" if p is None else f"{p:.2g}" for p in (test["p_value"], test["p_value_by_speaker"])
-        )
+        chances = map(chance, (test["p_value"], test["p_value_by_speaker"]))
         return f"{100 * test['difference']:+.2f}", *chances
 
     is_compared = len(result.rows) > len(result.axes.get("snr", [None]))

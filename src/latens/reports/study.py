@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from latens.reports.drawing import COLOURS, svg
-from latens.studies.findings import Row, Study
+from latens.studies.findings import Row, Study, chance
 from latens.studies.settings import Value, described, shown
 
 _AXIS_LABELS = {
@@ -27,6 +27,7 @@ def study_page(study: Study) -> dict[str, Any]:
         "study": study,
         "rows": study.to_list(),
         "shown": shown,
+        "chance": chance,
         "curves": [_curves(study, name, [one for one in varied if one != name]) for name in varied],
     }
 

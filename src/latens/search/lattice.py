@@ -10,6 +10,8 @@ from latens.core.jit import kernel
 from latens.core.ragged import offsets_of
 from latens.search.trace import Trace
 
+_NEVER = -1e30
+
 
 class Lattices(NamedTuple):
     """Those of some recordings, end to end. A cell is one state at one frame.
@@ -46,7 +48,9 @@ class Lattices(NamedTuple):
         emits = (columns >= 0) & ~is_first
         before = np.where(is_first, 0, trace.scores[trace.previous])
         log_weights = trace.scores - before - np.where(emits, trace.fits, 0)
-        times = np.append(_count_frames(trace.previous, emits)[emits], np.arange(len(wanted)))
+        times = _count_frames(trace.previous, emits)
+        times = np.append(times[emits], np.arange(len(wanted)))
+        _drop_repeats(trace.previous, trace.rivals, trace.words, trace.scores.copy(), log_weights)
         keys, owners = np.unique(
             times << 32 | np.append(columns[emits], wanted), return_inverse=True
         )
@@ -84,6 +88,22 @@ def _count_frames(previous: Ints, emits: Bools) -> Ints:
     for entry in range(len(previous)):
         times[entry] = times[previous[entry]] + emits[entry] if previous[entry] >= 0 else -1
     return times
+
+
+@kernel
+def _drop_repeats(
+    previous: Ints, rivals: Ints, words: Ints, scores: Floats, log_weights: Floats
+) -> None:
+    """Of rivals with the same words, keep only the best: a transcript must not oppose itself."""
+    digests = np.empty(len(previous), np.int64)
+    for entry in range(len(previous)):
+        digest = digests[previous[entry]] if previous[entry] >= 0 else 0
+        digests[entry] = digest * 1_000_003 + words[entry] + 1 if words[entry] >= 0 else digest
+        rival = rivals[entry]
+        while rival >= 0:
+            if digests[rival] == digests[entry]:
+                log_weights[entry if scores[entry] < scores[rival] else rival] = _NEVER
+            rival = rivals[rival]
 
 
 @kernel

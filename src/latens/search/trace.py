@@ -103,7 +103,8 @@ class Trace:
         )
 
     @cached_property
-    def _words(self) -> Ints:
+    def words(self) -> Ints:
+        """The (entries,) word that each one begins, or -1."""
         arcs = self.space.arcs
         return np.where(arcs.columns[self.arcs] == FINISH, -1, arcs.words[self.arcs])
 
@@ -115,7 +116,7 @@ class Trace:
         while waiting:
             loss, _, last, later = heapq.heappop(waiting)
             entries = _follow(self.previous, last)
-            words = self._words[entries]
+            words = self.words[entries]
             sentence = (*words[words >= 0].tolist(), *later)
             if sentence in seen:
                 continue
@@ -136,7 +137,7 @@ class Trace:
         """How far the best path beats any rival without each of its (words,), and any at all."""
         margins = np.full(len(self.best.words) + 1, np.inf)
         _lower_margins(
-            self._best_entries, self.previous, self.rivals, self.scores, self._words, margins
+            self._best_entries, self.previous, self.rivals, self.scores, self.words, margins
         )
         return margins[:-1], float(margins[-1])
 

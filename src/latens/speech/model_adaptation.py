@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from latens.core.arrays import Floats
 from latens.core.errors import InputError
 from latens.core.settings import check_count
 from latens.formats.corpus import Utterance
@@ -67,28 +68,34 @@ def adapt_models(
                 else "No speech was found in the recordings, so there is nothing to adapt to."
             )
         data = AlignedFrames(*map(np.concatenate, zip(*pairs, strict=True)))
-        current, forms, gain = _adapt(models, data, method, task.front_end.n_statics, one_voice)
+        current, steps, transform = _adapt(
+            models, data, method, task.front_end.n_statics, one_voice
+        )
     for source, path in zip(utterances, states, strict=True):
         if path is None:
             cause = "does not match its transcript" if supervised else "holds no speech"
             _LOGGER.warning("Left out of adaptation: %s %s.", source.name, cause)
     seconds = sum(one.seconds for one, path in zip(heard, states, strict=True) if path is not None)
-    return current, AdaptationSummary(len(pairs), seconds, supervised, forms, gain)
+    gain = _fit(current, data, transform) - _fit(models, data, None)
+    return current, AdaptationSummary(len(pairs), seconds, supervised, steps, gain)
+
+
+def _fit(models: AcousticModel, data: AlignedFrames, transform: Floats | None) -> float:
+    """The log likelihood of a frame on average, with the Jacobian of any transform."""
+    if transform is None:
+        return float(AlignedMixtures(models.emissions).log_likelihoods(data).mean())
+    moved = data._replace(frames=transformed(data.frames, transform))
+    return _fit(models, moved, None) + float(np.linalg.slogdet(transform[:, :-1])[1])
 
 
 def _adapt(
     models: AcousticModel, data: AlignedFrames, method: Method, block: int, one_voice: bool
-) -> tuple[AcousticModel, tuple[str, ...], float]:
-    """The new models, what was done, and the gain in nats a frame."""
-
-    def fit(models: AcousticModel, data: AlignedFrames) -> float:
-        return AlignedMixtures(models.emissions).statistics(data).log_likelihood / len(data.states)
-
-    gain, done = -fit(models, data), []
-    adapter = Adapter((one_voice and models.adapted) or models.emissions)
-    if "fmllr" in method.steps and (
-        (transform := adapter.fit_if_enough(*data, models.n_pauses)) is not None
-    ):
+) -> tuple[AcousticModel, tuple[str, ...], Floats | None]:
+    """The new models, the steps that were taken, and any transform of the frames."""
+    adapter, transform, done = Adapter((one_voice and models.adapted) or models.emissions), None, []
+    if "fmllr" in method.steps:
+        transform = adapter.fit_if_enough(*data, models.n_pauses)
+    if transform is not None:
         projection = models.projection or Projection.identity(len(transform))
         models = replace(
             models,
@@ -97,7 +104,6 @@ def _adapt(
             adapted=None if one_voice else models.adapted,
         )
         data = data._replace(frames=transformed(data.frames, transform))
-        gain += np.linalg.slogdet(transform[:, :-1])[1]
         done.append("fMLLR")
     if method.steps & {"mllr", "map"}:
         tree = RegressionTree(models.emissions, models.n_pauses, method.n_classes, block)
@@ -107,4 +113,4 @@ def _adapt(
             use_map="map" in method.steps,
         )
         models, done = replace(models, emissions=emissions), done + steps
-    return models, tuple(done), float(gain + fit(models, data))
+    return models, tuple(done), transform

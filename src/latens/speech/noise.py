@@ -22,7 +22,6 @@ MAX_SNR = 100
 _SHORTEST_SECONDS = 0.1
 
 _Source: TypeAlias = Utterance | str | PathLike[str]
-NoiseLike: TypeAlias = "Noise | _Source | Iterable[_Source]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +32,7 @@ class Noise:
     _by_rate: dict[int, list[Floats]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def read(cls, sources: NoiseLike) -> "Noise":
+    def read(cls, sources: "NoiseLike") -> "Noise":
         """From files, folders, lists of files or `Utterance`s."""
         if isinstance(sources, Noise):
             return sources
@@ -80,6 +79,9 @@ class Noise:
         if not whole[first : first + length].any():  # A gap in the noise has no level to scale.
             first = rng.choice(np.flatnonzero(whole))
         return whole.take(np.arange(first, first + length), mode="wrap")
+
+
+NoiseLike: TypeAlias = Noise | _Source | Iterable[_Source]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

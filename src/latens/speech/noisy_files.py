@@ -73,7 +73,13 @@ def mix(
     with open_executor(n_jobs) as executor:
         results = map_with_progress(write, range(len(noisy)), executor, progress, "Mixing")
     rows = [
-        (f"./{name.as_posix()}", said.text or "", said.speaker or "", one.snr, one.gain)
+        (
+            f"./{name.as_posix()}",
+            said.text or "",
+            said.speaker or "",
+            round(one.snr, 4),
+            round(one.gain, 6),
+        )
         for name, said, one in zip(names, noisy, results, strict=True)
         if isinstance(one, NoisyFile)
     ]

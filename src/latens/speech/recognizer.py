@@ -348,7 +348,7 @@ class Recognizer:
         from latens.speech.model_adaptation import Method, adapt_models
 
         steps = Method.named(method, n_classes, of_words=self.spelling.kind == "phrases")
-        utterances = sorted(utterances, key=labels.standard_order)
+        utterances = sorted(utterances, key=lambda one: labels.standard_order(one)[1:])
         task = self._task(utterances, 0)
         if supervised and isinstance(task, tasks.OneWord):
             task = replace(task, said=labels.numbered(utterances, self.spelling))

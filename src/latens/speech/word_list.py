@@ -1,17 +1,21 @@
 """Whole-word models as a list to choose from: their graphs, and the search for one word."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from latens.core.arrays import Ints
 from latens.core.ragged import Ragged
-from latens.models.tying import Tying
+from latens.models.tying import SILENCE, Tying
 from latens.search.graph import StateGraph, expand_each, fewest_frames
-from latens.search.network import one_word_network
+from latens.search.network import NO_WORD, one_word_network
 from latens.search.one_word import Hypothesis, decode
 from latens.speech.acoustic import AcousticModel
+
+if TYPE_CHECKING:
+    from latens.search.space import SearchSpace
 
 # Frames times states that are searched at once, to bound the memory for a large vocabulary.
 _DECODED_CELLS = 2**19
@@ -33,6 +37,15 @@ class WordList:
     def graph(self) -> StateGraph:
         """Any one of the words."""
         return expand_each([one_word_network(range(len(self.tying.sizes) - 1))], self.tying)[0]
+
+    def spaces(self, models: AcousticModel) -> "list[SearchSpace]":
+        """For the beam search: that of any word, and then that of each. A path names one word."""
+        from latens.search.space import SearchSpace
+
+        network = self.graph.network
+        words = np.where(network.units == SILENCE, NO_WORD, network.words)
+        graphs = replace(self.graph, network=network._replace(words=words)), *self.word_graphs
+        return [SearchSpace.of(graph, models.log_moves, graph.states) for graph in graphs]
 
     def stretch(self, frames: Ragged) -> Ragged:
         """Repeat the frames of any sequence that is too short to pass through every word."""

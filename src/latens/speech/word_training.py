@@ -123,18 +123,12 @@ class WordTraining:
 
     def discriminative(self, models: AcousticModel) -> tuple[AcousticModel, list[float]]:
         """The `likeliest` models after MMI on the same frames, and its objective at each step."""
-        from latens.search.space import SearchSpace
         from latens.speech.mmi import FOR_WORDS, Discrimination, find_contests
 
         examples = [one for shard in self._shards for one in shard.load()]
         frames = Ragged.of([own for one in examples for own in one.frames])
-        truths = [
-            truth
-            for graph, own in examples
-            for truth in [(SearchSpace.of(graph, models.log_moves, graph.states), 0.0)] * len(own)
-        ]
-        graph = WordList(models.tying).graph
-        rivals = SearchSpace.of(graph, models.log_moves, graph.states)
+        rivals, *spaces = WordList(models.tying).spaces(models)
+        truths = [(spaces[graph.network.words.max()], 0.0) for graph, own in examples for _ in own]
         self.progress("MMI", 0, 2)
         contests = find_contests(
             rivals, truths.__getitem__, models.emissions, frames, FOR_WORDS, self.executor

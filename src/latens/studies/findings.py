@@ -123,7 +123,7 @@ class Study:
             lines.append(
                 f"Recommended: {described(self.recommended)}. It is the smallest model within a "
                 "standard error of the best. Chosen for each fold on the other folds, that rule "
-                f"gives {self.wer_of_choosing:.2%}."
+                f"gives {self.wer_of_choosing:.2%}{self._over_noises}."
             )
         return lines + [self._trend(name) for name in AMOUNTS if len(self.axes.get(name, ())) > 1]
 
@@ -151,6 +151,10 @@ class Study:
             | {"settings": best.settings, "p_value_by_speaker": self.p_value_by_speaker(row, best)},
             "recommended": self.is_recommended(row),
         }
+
+    @property
+    def _over_noises(self) -> str:
+        return " over all the levels of noise" * (len(self.axes.get("snr", ())) > 1)
 
     @property
     def _words(self) -> Ints:
@@ -197,9 +201,16 @@ class Study:
         if change.p_value < _LEVEL:
             verdict = "more should help" if change.difference < 0 else "more did harm"
         return (
-            f"From {steps[0]} to {steps[1]} {what}, the error rate went from {rates[0]:.2%} to "
-            f"{rates[1]:.2%} (p = {change.p_value:.2g}): {verdict}."
+            f"From {steps[0]} to {steps[1]} {what}, the error rate{self._over_noises} went from "
+            f"{rates[0]:.2%} to {rates[1]:.2%} (p {chance(change.p_value, '= ')}): {verdict}."
         )
+
+
+def chance(p_value: float | None, before: str = "") -> str:
+    """A p-value for people."""
+    if p_value is None:
+        return ""
+    return "< 0.001" if p_value < 0.001 else f"{before}{p_value:.2g}"
 
 
 def _rate(tallies: Ints) -> float:

@@ -35,8 +35,9 @@ from latens.studies.settings import (
 )
 from latens.studies.validation import FoldKind, assign_folds, distinct
 
-# The training error of a fold is measured on this many recordings, or all if they are fewer.
-_TRAINING_SAMPLE = 100
+# A fold's training error is measured on a sample: this many, or the second figure over the model's
+# parameters if that is more. All of them would take a large model longer than its training.
+_LEAST_SAMPLE, _SAMPLE_EFFORT = 100, 30_000_000
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -59,6 +60,7 @@ def study(
     folds: FoldKind | None = None,
     n_folds: int | None = None,
     adapt: bool = False,
+    adaptation_method: str | None = None,
     noise: NoiseLike | None = None,
     journal: str | PathLike[str] | None = None,
     n_jobs: int | None = None,
@@ -78,6 +80,8 @@ def study(
     n_folds : int, optional
     adapt : bool
         Adapt to each held-out speaker, without transcripts.
+    adaptation_method : str, optional
+        The `method` of `Recognizer.adapt`, for when `adaptation` is varied.
     noise : path, list of paths, or Noise, optional
         For `snr` and `noisy`. Its first half is for training and adapting, its second for tests.
     journal : path, optional
@@ -94,15 +98,19 @@ def study(
     units = base.units_for(utterances)
     training |= {"lexicon": base.lexicon, "units": units, "lm": base.language, "grammar": None}
     numbers, method = assign_folds(utterances, base.seed, units, folds, n_folds)
-    parts = list(_folds(utterances, numbers.tolist(), axes, base, in_noise=halves is not None))
-    _check_sizes(axes, parts, len({one.text for one in utterances}) * (units == "phrases"))
     if "adaptation" in axes and not halves and "by speaker" not in method:
         raise InputError("Varying the adaptation needs folds by speaker, or a noise to adapt to.")
+    parts = list(_folds(utterances, numbers.tolist(), axes, base, in_noise=halves is not None))
+    _check_sizes(axes, parts, len({one.text for one in utterances}) * (units == "phrases"))
 
     reserved = None if halves else max(axes.get("adaptation", [0]))
-    log = Journal.of(journal, utterances, training, halves, adapt, numbers, reserved)
+    log = Journal.of(
+        journal, utterances, training, halves, adapt, adaptation_method, numbers, reserved
+    )
     is_adapting = adapt or "adapt" in axes or "adaptation" in axes
-    runs = _Runs(utterances, parts, training | {"adapt": is_adapting}, halves, adapt, log)
+    runs = _Runs(
+        utterances, parts, training | {"adapt": is_adapting}, halves, adapt, adaptation_method, log
+    )
     rows = runs.rows(settings, n_jobs, progress)
     log.close()
 
@@ -177,6 +185,7 @@ class _Runs:
     training: dict[str, Any]
     halves: tuple[Noise, Noise] | None
     adapt: bool
+    adaptation_method: str | None
     journal: Journal
 
     def rows(
@@ -217,10 +226,11 @@ class _Runs:
         @cache
         def trained() -> tuple[Recognizer, dict[str, Any]]:
             model = Recognizer.by_recipe(recipe, corpus, reader)
+            sample = corpus[: max(_LEAST_SAMPLE, _SAMPLE_EFFORT // model.models.n_parameters)]
             return model, {
                 "recordings": len(corpus),
                 "parameters": model.models.n_parameters,
-                "train": _tallies(model, corpus[:_TRAINING_SAMPLE], False, reader),
+                "train": _tallies(model, sample, False, reader),
             }
 
         for setting in settings:
@@ -244,7 +254,9 @@ class _Runs:
 
         for tests, enrolment in zip(fold.tests, fold.enrolments, strict=True):
             examples = list(filter(is_known, enrolment[: int(setting.get("adaptation", 0))]))
-            own = model.adapt_by(reader, in_noise(examples, 0), True) if examples else model
+            own = model
+            if examples:
+                own = model.adapt_by(reader, in_noise(examples, 0), True, self.adaptation_method)
             yield from _tallies(
                 own, in_noise(tests, 1), bool(setting.get("adapt", self.adapt)), reader
             )
