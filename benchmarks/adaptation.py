@@ -5,12 +5,16 @@ scores the test lists, which is for settings that are frozen.
 """
 
 import argparse
+import subprocess
+import sys
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 from accuracy import Split, corpus, leave_out, take
+from peers import compare_word_models
 from sentence_accuracy import an4_splits
-from workloads import data_folder, print_header, print_row
+from workloads import data_folder, in_turns, print_header, print_row, seconds
 
 import latens
 from latens.core.splits import balanced_order
@@ -62,7 +66,7 @@ def print_new_speakers(test: bool) -> None:
             plain += (before := model.evaluate(tests)).trials
             adapted += model.evaluate(tests, adapt=True).trials
             sharp += latens.Recognizer.train(training, mmi=True).evaluate(tests).trials
-            for word in some(tests, 10):
+            for word in some(tests, 10):  # Most leave the model as it is, and need no test.
                 after = model.adapt([word])
                 if after.trained_on.adaptations[0].steps:
                     worst = max(worst, after.evaluate(tests).wer - before.wer)
@@ -113,9 +117,32 @@ def print_noise(test: bool) -> None:
         print_row(f"{name}, {SNR} dB", *(f"{1 - rate:.1%}" for rate in rates))
 
 
+def print_speed() -> None:
+    """Adaptation in process, reading included, and the study as a command."""
+    print_header("The yardstick", "latens", "Y", "Ratio")
+    yardstick, fsdd = compare_word_models(), corpus("fsdd/all.csv")
+    times = []
+    for training, own in leave_out(fsdd, lambda one: one.speaker):
+        adapt = partial(latens.Recognizer.train(training).adapt, own, n_jobs=1)
+        times.append(in_turns(adapt, partial(adapt, unsupervised=True), rounds=3))
+    print_header("Job, on one thread", "CPU", "In Y")
+    for name, cpu in zip(("labelled", "unlabelled"), np.mean(times, axis=0), strict=True):
+        print_row(
+            f"Adapting to a speaker's 500 {name} words", f"{cpu:.2f} s", f"{cpu / yardstick:.3f}"
+        )
+    study = [sys.executable, "-m", "latens", "study", data_folder() / "fsdd/all.csv", "--jobs", "1"]
+    for options in (["--folds", "speaker"], ["--folds", "speaker", "--adapt"]):
+        cpu = seconds(partial(subprocess.run, study + options, check=True, capture_output=True), 1)
+        print_row(f"`study {' '.join(options)}`, FSDD", f"{cpu:.1f} s", f"{cpu / yardstick:.2f}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--test", action="store_true", help="score the test lists")
-    is_test = parser.parse_args().test
-    print_noise(is_test)
-    print_new_speakers(is_test)
+    parser.add_argument("--speed", action="store_true", help="time it instead")
+    arguments = parser.parse_args()
+    if arguments.speed:
+        print_speed()
+    else:
+        print_noise(arguments.test)
+        print_new_speakers(arguments.test)

@@ -18,7 +18,7 @@ def test_mix_then_adapt_then_evaluate(run):
     assert {one["snr"] for one in mixed} == {-3}
     assert "18 labelled recordings" in run("adapt words.latens noisy/corpus.csv -o new.latens").out
     assert run("evaluate new.latens noisy/corpus.csv --json").json["errors"] == 0
-    line = "adapt new.latens words.csv --unsupervised --speaker SPEAKER1 -o newer.latens --json"
+    line = "adapt new.latens words.csv --speaker SPEAKER1 -o newer.latens --json"
     assert [one["recordings"] for one in run(line).json["training"]["adaptations"]] == [18, 6]
     assert run("info newer.latens").out.count("Adapted") == 2
     assert run("evaluate words.latens words.csv --environment --json").json["errors"] == 0
@@ -56,6 +56,7 @@ def test_study_gives_a_table_a_list_and_a_page(run):
         ("mix words.csv --noise none.wav --snr 5 -o out", "none.wav"),
         ("mix words.csv --noise a.wav --snr 5 --noise-part 0-10 -o out", "shares of its length"),
         ("mix words.csv --noise a.wav --snr 5 -o words", "recordings to mix"),
+        ("mix words --noise a.wav --snr 5 -o words/noisy", "inside the corpus"),
         ("train words.csv --snr 5 -o a.latens", "--snr needs --noise"),
         ("study words.csv --vary states", "name and values"),
         ("study words.csv --folds word", "'speaker', 'random'"),
@@ -68,4 +69,7 @@ def test_mistakes(run, line, cause):
 
 
 def test_a_stray_argument_is_not_taken_for_noise(run):
-    assert run("train words.csv a.wav -o a.latens").status == 2
+    assert run("train words.csv a.wav --noise b.wav -o a.latens").status == 2
+    assert run("mix --noise a.wav b.wav words.csv --snr 5 -o first").status == 0
+    assert run("mix words.csv --noise a.wav b.wav --snr 5 -o second").status == 0
+    assert Path("first/rise/0.wav").read_bytes() == Path("second/rise/0.wav").read_bytes()

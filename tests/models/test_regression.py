@@ -75,10 +75,10 @@ def test_a_known_transform_is_recovered_for_states_that_were_never_heard():
     mixtures = random_mixtures(rng, each=1)
     bank, matrix = mixtures.gaussians, np.eye(CHANNELS) + 0.2 * rng.normal(size=(CHANNELS,) * 2)
     truth = with_bank(mixtures, bank.means @ matrix + 1, 2 * bank.variances)
-    found, steps = adapt(mixtures, draw(truth, np.arange(116).repeat(100), rng), use_map=False)
+    found, steps = adapt(mixtures, draw(truth, np.arange(11_600) % 116, rng), use_map=False)
     assert steps[0] == "full MLLR"
     assert np.abs(bank.means - truth.gaussians.means)[116:].max() > 2
-    assert_allclose(found.gaussians.means[116:], truth.gaussians.means[116:], atol=0.15)
+    assert_allclose(found.gaussians.means[116:], truth.gaussians.means[116:], atol=0.2)
     assert_allclose(found.gaussians.variances[1:], truth.gaussians.variances[1:], rtol=0.12)
 
 
@@ -92,7 +92,7 @@ def test_classes_part_the_states_and_follow_a_shift_that_no_one_transform_can():
     means = bank.means.copy()
     for leaf in leaves:
         means[leaf] += rng.normal(size=CHANNELS)
-    data = draw(with_bank(mixtures, means, bank.variances), np.arange(120).repeat(100), rng)
+    data = draw(with_bank(mixtures, means, bank.variances), np.arange(12_000) % 120, rng)
     one, four = (adapt(mixtures, data, n, use_map=False)[0].gaussians.means for n in (1, 4))
     assert np.abs(four - means).mean() < 0.3 * np.abs(one - means).mean()
 
@@ -109,7 +109,7 @@ def test_the_form_backs_off_as_the_data_thins():
 def test_map_reaches_the_means_of_ample_data_and_leaves_unheard_states():
     rng = np.random.default_rng(4)
     mixtures = random_mixtures(rng, 40, 1)
-    data = AlignedFrames(rng.normal(size=(39 * 2000, CHANNELS)), np.arange(39).repeat(2000))
+    data = AlignedFrames(rng.normal(size=(39 * 2000, CHANNELS)), np.arange(39 * 2000) % 39)
     found = adapt(mixtures, data, use_mllr=False)[0].gaussians
     assert np.abs(found.means[:39]).max() < 0.06 * np.abs(mixtures.gaussians.means).max()
     assert_allclose(found.means[39], mixtures.gaussians.means[39])

@@ -60,9 +60,9 @@ def test_an_adapted_model_of_the_first_release_that_made_them_still_opens(high):
     assert saved.evaluate(high[1]).errors == 0
 
 
-def test_the_result_depends_on_neither_order_nor_jobs_nor_unsupervised_labels(model, high):
-    wrong = [replace(one, text=f"word {i % 5}") for i, one in enumerate(high[0])]
-    expected = means(model.adapt(high[0], unsupervised=True, n_jobs=1))
+def test_the_result_depends_on_neither_order_nor_jobs_nor_unsupervised_labels(model, whistles):
+    wrong = [replace(one, text=f"word {i % 5}") for i, one in enumerate(whistles)]
+    expected = means(model.adapt(whistles, unsupervised=True, n_jobs=1))
     assert_array_equal(means(model.adapt(wrong[::-1], unsupervised=True, n_jobs=2)), expected)
 
 
@@ -72,7 +72,7 @@ def test_words_with_no_speaker_are_adapted_to_together(model, whistles):
 
     unnamed = [one.path for one in whistles]
     assert odds(unnamed, True) == odds(whistles, "environment")
-    assert odds(whistles, True) != odds(unnamed, True) != odds(unnamed, False)
+    assert odds(whistles, True) == odds(unnamed, False) != odds(unnamed, True)  # Six are too few.
     with pytest.raises(latens.InputError, match="'speaker', 'environment'"):
         model.recognize_each(whistles, adapt="room")
 
@@ -128,9 +128,47 @@ def test_a_new_speaker_needs_no_labels(digit_model, own):
     assert digit_model.evaluate(own, adapt=True).errors < digit_model.evaluate(own).errors / 2
 
 
-@pytest.mark.parametrize("count", [1, 45])
-def test_one_word_does_no_harm_however_often_it_is_said(digit_model, own, count):
-    assert digit_model.adapt(own[:count]).evaluate(own).wer <= digit_model.evaluate(own).wer + 0.01
+@pytest.mark.parametrize("method", [None, "fmllr"])
+@pytest.mark.parametrize("count", [1, 45, 135])
+def test_a_few_words_do_the_others_no_harm(digit_model, own, count, method):
+    adapted = digit_model.adapt(own[:count], method=method)
+    assert bool(adapted.trained_on.adaptations[0].steps) == (count == 135 and method is None)
+    assert adapted.evaluate(own[135:]).wer <= digit_model.evaluate(own[135:]).wer + 0.01
+
+
+def test_unlabelled_takes_of_two_words_are_not_adapted_to(digit_model, own, caplog):
+    assert digit_model.recognize_each(own[45:135], adapt=True) == digit_model.recognize_each(
+        own[45:135]
+    )
+    assert "too few different words" in caplog.text
+    with pytest.raises(latens.InputError, match="too few different words"):
+        digit_model.adapt(own[45:135], unsupervised=True)
+
+
+def test_answers_that_adaptation_changed_are_not_called_certain(digit_model, own):
+    pairs = zip(*(digit_model.recognize_each(own, adapt=on) for on in (False, True)), strict=True)
+    changed = [after.confidence for before, after in pairs if before.text != after.text]
+    assert len(changed) > 10
+    assert np.median(changed) < 0.8
+
+
+def test_labels_that_look_wrong_are_pointed_out(digit_model, own, caplog):
+    digit_model.adapt(own[::5])
+    assert not caplog.text
+    digit_model.adapt([replace(a, text=b.text) for a, b in zip(own[::5], own[45::5], strict=False)])
+    assert "check that they are right" in caplog.text
+
+
+def test_sentences_of_many_voices_change_the_model_only_in_a_new_place(shared):
+    corpus = latens.read_corpus(shared / "data/an4/train.csv")
+    model = latens.Recognizer.train(corpus[::3], lexicon=shared / "data/an4/etc/an4.dic")
+    examples, tests = corpus[1::12], corpus[2::15]
+    assert model.adapt(examples).models is model.models
+    assert model.evaluate(tests, adapt="environment").wer < model.evaluate(tests).wer + 0.015
+    examples, tests = (
+        latens.add_noise(own, shared / "data/noise/factory1.flac", 10) for own in (examples, tests)
+    )
+    assert model.adapt(examples).evaluate(tests).errors < 0.7 * model.evaluate(tests).errors
 
 
 def test_a_factory_floor(digit_model, digits, shared):

@@ -66,7 +66,7 @@ def test_tests_hear_another_half_of_the_noise_than_adaptation(whistles, hiss, ca
     (_, trained), _, (_, examples), (_, tested) = calls[:4]
     assert paths(examples) <= paths(trained)
     halves = [own[0].noise.recordings[0].samples for own in (examples, tested)]
-    assert np.array_equal(np.concatenate(halves), latens.read_audio(hiss).samples)
+    assert np.array_equal(np.concatenate(halves), latens.Noise.read(hiss).recordings[0].samples)
 
 
 def test_features_are_made_once(whistles, monkeypatch):
@@ -88,6 +88,7 @@ def test_an_interrupted_study_resumes_to_the_same_result(whistles, hiss, calls, 
     with pytest.raises(KeyboardInterrupt):
         latens.study(whistles, progress=interrupt, **settings)
     assert not any(b"rise" in file.read_bytes() for file in user_cache.rglob("*.json"))
+    latens.study(whistles, vary={"snr": [0]}, noise=hiss)
     calls.clear()
     assert latens.study(whistles, **settings).to_list() == expected
     assert sum(name == "by_recipe" for name, _ in calls) == 2
@@ -105,6 +106,17 @@ def test_a_journal_serves_later_studies_only_of_the_same_data(whistles, tmp_path
     assert trainings([replace(whistles[0], text="hill"), *whistles[1:]], [1]) == 3
 
 
+def test_a_journal_tells_one_noise_from_another(whistles, tmp_path, calls):
+    for seed in range(2):
+        samples = np.pad(np.random.default_rng(seed).normal(size=9000) / 9, 9)
+        soundfile.write(tmp_path / "noise.wav", samples, 8000)
+        noisy = latens.add_noise(whistles, tmp_path / "noise.wav", 0)
+        latens.study(noisy, journal=tmp_path, n_mixtures=1)
+    assert sum(name == "by_recipe" for name, _ in calls) == 6
+    with pytest.raises(latens.InputError, match="with and without noise"):
+        latens.study([*whistles, *noisy])
+
+
 def test_sentences(sentences, tone_lexicon):
     result = latens.study(sentences, vary={"adapt": [False, True]}, lexicon=tone_lexicon)
     assert [row["words"] for row in result.to_list()] == [
@@ -118,7 +130,8 @@ def made_up(axes, *rows):
 
     def row(settings, parameters, wrong):
         tallies = np.column_stack([np.isin(np.arange(400), wrong), np.ones(400, int)])
-        return Row(dict(zip(axes, settings, strict=True)), 1, parameters, tallies, tallies)
+        size = 500 if settings == ["all"] else 50
+        return Row(dict(zip(axes, settings, strict=True)), size, parameters, tallies, tallies)
 
     places = np.arange(400)
     return Study(tuple(row(*one) for one in rows), axes, "", places % 4, places // 200)
@@ -144,7 +157,9 @@ def test_a_choice_made_on_luck_is_not_credited_with_it():
     assert (study.rows[0].wer, study.wer_of_choosing) == (0.3, 0.4)
 
 
-@pytest.mark.parametrize(("wrong", "verdict"), [(10, "more should help"), (38, "no clear gain")])
+@pytest.mark.parametrize(
+    ("wrong", "verdict"), [(10, "more should help"), (38, "no clear gain"), (35, "too few")]
+)
 def test_it_says_whether_more_data_would_help(wrong, verdict):
     study = made_up({"size": ["all", 50]}, (["all"], 1, range(wrong)), ([50], 1, range(40)))
     assert study.advice[0].startswith("From 50 to all")

@@ -18,7 +18,7 @@ def adapt(
     corpus: options.CorpusPath,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     unsupervised: Annotated[
-        bool, Option("--unsupervised", help="Use no labels. CORPUS may be any audio.")
+        bool, Option("--unsupervised", help="Use no labels. CORPUS may be a folder of audio.")
     ] = False,
     speaker: Annotated[
         str | None, Option(metavar="NAME", help="Use only this speaker's recordings.")

@@ -98,7 +98,7 @@ def adaptation_line(summary: "AdaptationSummary") -> str:
     labels = "labelled" if summary.supervised else "unlabelled"
     data = f"{_count(summary.recordings, f'{labels} recording')} ({summary.seconds:.1f} s)"
     if not summary.steps:
-        return f"Unchanged   by {data}: too little of the vocabulary to adapt to"
+        return f"Unchanged   by {data}: too few different words, or nothing new in them"
     counts = Counter(summary.steps)
     steps = ", ".join(step + f" for {n} classes" * (n > 1) for step, n in counts.items())
     return f"Adapted     to {data}: {steps}; {summary.gain:+.2f} nats a frame"

@@ -29,6 +29,7 @@ from latens.cli import (
     train,
 )
 from latens.cli.console import NoticeHandler, complain
+from latens.cli.parsing import Command
 from latens.core.errors import LatensError
 
 app = typer.Typer(
@@ -57,7 +58,7 @@ for command in (
     backtest.backtest,
     info.info,
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def _show_version(wanted: bool) -> None:

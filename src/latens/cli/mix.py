@@ -16,7 +16,6 @@ def mix(
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to fill.")],
     noise: Annotated[list[Path], Option(metavar="FILE...", help="Recordings or folders of noise.")],
     snr: Annotated[str, Option(metavar="DB", help="The ratio of powers, or a range such as 0-20.")],
-    more_noise: options.MoreNoise = None,
     noise_part: options.NoisePart = None,
     tier: options.Tiers = None,
     pattern: options.Pattern = None,
@@ -27,11 +26,12 @@ def mix(
     json: options.Json = False,
 ) -> None:
     """Write a copy of a corpus with noise added, and its list DIR/corpus.csv."""
-    from latens.speech.noisy_files import LIST_NAME
+    from latens.speech.noisy_files import LIST_NAME, refuse_inside
 
-    ratios, sound = options.snr_range(snr), options.read_noise(noise, more_noise, noise_part)
-    assert sound is not None
+    refuse_inside(corpus, output)
     raw = options.raw_format(raw_rate, raw_encoding)
+    ratios, sound = options.snr_range(snr), options.read_noise(noise, noise_part, raw)
+    assert sound is not None
     utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier)
     with progress_bars() as progress:
         results = latens.mix(

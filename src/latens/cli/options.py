@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
 import latens
 from latens.core.errors import InputError
@@ -86,8 +86,6 @@ Mmi = Annotated[
 Noises = Annotated[
     list[Path] | None, Option("--noise", metavar="FILE...", help="Recordings or folders of noise.")
 ]
-# An option takes one value, so the rest of `--noise a.wav b.wav` arrives as arguments.
-MoreNoise = Annotated[list[Path] | None, Argument(hidden=True, metavar="")]
 NoisePart = Annotated[
     str | None, Option(metavar="FROM-TO", help="Shares of each noise's length, as in 0-0.5.")
 ]
@@ -151,21 +149,14 @@ def adapting(adapt: bool, environment: bool) -> "Adapting":
     return "environment" if environment else adapt
 
 
-def noise_files(noise: list[Path] | None, more: list[Path] | None) -> list[Path] | None:
-    """All that followed --noise."""
-    if more and not noise:
-        raise BadParameter(f"Got an unexpected extra argument ({more[0]}). Give one corpus.")
-    return noise and noise + (more or [])
-
-
 def read_noise(
-    noise: list[Path] | None, more: list[Path] | None, part: str | None
+    files: list[Path] | None, part: str | None, raw: "RawFormat | None"
 ) -> "Noise | None":
     """What --noise and --noise-part say."""
-    files, shares = noise_files(noise, more), _two_numbers(part or "0-1")
+    shares = _two_numbers(part or "0-1")
     if shares is None or (part and not files):
         raise InputError("--noise-part needs --noise, and two shares of its length, as in 0-0.5.")
-    return latens.Noise.read(files).part(*shares) if files else None
+    return latens.Noise.read(files, raw).part(*shares) if files else None
 
 
 def snr_range(snr: str) -> tuple[float, float]:

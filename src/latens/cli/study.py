@@ -19,7 +19,6 @@ _LOGGER = logging.getLogger(__name__)
 
 def study(
     corpus: options.CorpusPath,
-    more_noise: options.MoreNoise = None,
     vary: Annotated[
         list[str] | None,
         Option(
@@ -71,7 +70,7 @@ def study(
         axes.setdefault(name, []).extend(values.split(","))
     chosen: Any = {"folds": folds, "family": family, "units": units}
     raw = options.raw_format(raw_rate, raw_encoding)
-    noises = options.noise_files(noise, more_noise)
+    noises = options.read_noise(noise, None, raw)
     utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier)
     with progress_bars() as progress:
         result = latens.study(

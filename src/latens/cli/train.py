@@ -17,7 +17,6 @@ from latens.core.errors import InputError
 def train(
     corpus: options.CorpusPath,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
-    more_noise: options.MoreNoise = None,
     lexicon: options.Lexicon = None,
     units: options.Units = None,
     lm: options.LanguageModel = None,
@@ -62,6 +61,7 @@ def train(
         raise InputError("--report needs --validate, and a file name other than the model's.")
     options.check_report(report)
     check_replaceable(output)
+    raw = options.raw_format(raw_rate, raw_encoding)
     settings: dict[str, Any] = options.front_end_settings(
         sample_rate, band, frame_length, frame_shift
     ) | {
@@ -74,14 +74,13 @@ def train(
         "n_states": states,
         "n_mixtures": mixtures,
         "perturb": perturb,
-        "noise": options.read_noise(noise, more_noise, noise_part),
+        "noise": options.read_noise(noise, noise_part, raw),
         "snr": options.snr_range(snr) if snr else TRAINING_SNR,
         "mmi": mmi,
         "random_state": seed,
     }
     recipe = Recipe.of(**settings)
     settings |= {"lexicon": recipe.lexicon, "lm": recipe.language, "grammar": None, "n_jobs": jobs}
-    raw = options.raw_format(raw_rate, raw_encoding)
     utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier)
     if validate:
         # A corpus too small for it is refused before any work.

@@ -19,11 +19,10 @@ from latens.models.transforms import weighted_scatters
 # No transform explains all of a state's shift, so past some frames a state tells nothing new.
 # They are the first figure, or the state's share of the second.
 _TELLING_FRAMES, _TELLING_FRAMES_IN_ALL = 20, 3000
+_LONGEST_STAY = 4
 # Such frames that a form needs for each coefficient in a row, and that its prior weighs.
 _FRAMES_NEEDED, _ROOT_PRIOR, _CLASS_PRIOR = 15, 0.75, 7.5
 _BIAS_PRIOR, _RIDGE = 10, 2
-
-DEFAULT_CLASSES = 4
 
 # In frames, what the model weighs against the data: for a state's shift, a Gaussian's own, the
 # weights in a state, and the scale of the variances.
@@ -50,9 +49,11 @@ class Residuals:
 
     @classmethod
     def of(cls, emissions: Mixtures, data: AlignedFrames) -> Self:
-        """The E-step."""
-        model = AlignedMixtures(emissions)
-        return cls(*model.gaussians.about_means(model.statistics(data).moments))
+        """The E-step. Frames count for less if states last long: each stay is one piece of news."""
+        model, changes = AlignedMixtures(emissions), np.flatnonzero(np.diff(data.states))
+        stay = np.median(np.diff(changes, prepend=-1, append=len(data.states) - 1))
+        weights = np.full(len(data.states), min(1, _LONGEST_STAY / stay))
+        return cls(*model.gaussians.about_means(model.moments(data, weights)))
 
     def __add__(self, other: "Residuals") -> "Residuals":
         return Residuals(

@@ -71,5 +71,5 @@ def _draw(axes: Axes, name: str, values: list[Value], lines: list[list[Row]]) ->
     step = -(-len(values) // 16)
     axes.set_xticks(places[::step], list(map(shown, values[::step])))
     axes.set_xlabel(_AXIS_LABELS.get(name, name))
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(bottom=-0.03 * axes.get_ylim()[1])
     axes.yaxis.set_major_formatter(PercentFormatter(1))

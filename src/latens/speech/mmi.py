@@ -195,4 +195,4 @@ class Discrimination:
             else:
                 caution *= 2
         _LOGGER.debug("The MMI objective went %s", history)
-        return best.emissions, history
+        return best.emissions, history if len(history) > 1 else []

@@ -23,24 +23,32 @@ from latens.speech.tasks import OneWord, Task
 STEPS = "fmllr", "mllr", "map"
 MAX_CLASSES = 256
 
+# A transform of the features distorts the sounds that it was not fitted to.
+_FMLLR_STATES = 80
+# In nats a frame and a channel. Moving a model of sentences so little only undoes its training.
+_LEAST_GAIN = 0.1
+_UNLABELLED_TAKES = 5  # of each word
+
 _LOGGER = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Method:
-    """Which `steps` to take, and the leaves of MLLR's tree."""
+    """The `steps` to take, or None for those that suit the data, and the leaves of MLLR's tree."""
 
-    steps: frozenset[str]
+    steps: frozenset[str] | None
     n_classes: int
 
     @classmethod
-    def named(cls, name: str | None, n_classes: int, *, of_words: bool) -> "Method":
-        """From a name such as "mllr+map". By default all steps, but no fMLLR for single words."""
-        steps = STEPS[of_words:] if name is None else str(name).lower().replace(",", "+").split("+")
-        if not {step.strip() for step in steps} <= {*STEPS}:
+    def named(cls, name: str | None, n_classes: int) -> "Method":
+        """From a name such as "mllr+map"."""
+        check_count("The number of classes", n_classes, highest=MAX_CLASSES)
+        if name is None:
+            return cls(None, n_classes)
+        steps = frozenset(map(str.strip, str(name).lower().replace(",", "+").split("+")))
+        if not steps <= {*STEPS}:
             raise InputError(f"The method is {name!r}. Give fmllr, mllr, map or some joined by +.")
-        check_count("n_classes", n_classes, highest=MAX_CLASSES)
-        return cls(frozenset(step.strip() for step in steps), n_classes)
+        return cls(steps, n_classes)
 
 
 def adapt_models(
@@ -49,12 +57,15 @@ def adapt_models(
     """The task's models after some rounds of labelling the recordings and adapting to the labels.
 
     Each round starts again from the task's models. The speaker-adaptive mixtures suit one voice,
-    and are not used if the recordings name several.
+    and are used only if the recordings all name the same.
     """
-    as_words, one_voice = isinstance(task, OneWord), len({one.speaker for one in utterances}) == 1
+    as_words, one_voice = isinstance(task, OneWord), _is_one_voice(utterances)
     heard = reader.hear_all(utterances, task.front_end, as_words=as_words)
     models = current = task.models
+    wanted = method.steps or _usual_steps(task, supervised=supervised, one_voice=one_voice)
     frames = [one.frames for one in projected(models, heard)]
+    if isinstance(task, OneWord) and supervised:
+        _warn_of_wrong_labels(*task.count_misheard(projected(models, heard)))
     for _ in range(task.n_rounds):
         moved = projected(current, heard)
         states = task.states(
@@ -65,11 +76,12 @@ def adapt_models(
             raise InputError(
                 "No recording fits its transcript: check that the texts belong to the audio."
                 if supervised
-                else "No speech was found in the recordings, so there is nothing to adapt to."
+                else "The recordings hold too little speech, or too few different words, to adapt "
+                "to without labels. Give more of them, or labels."
             )
         data = AlignedFrames(*map(np.concatenate, zip(*pairs, strict=True)))
         current, steps, transform = _adapt(
-            models, data, method, task.front_end.n_statics, one_voice
+            models, data, wanted, method.n_classes, task.front_end.n_statics, one_voice
         )
     for source, path in zip(utterances, states, strict=True):
         if path is None:
@@ -77,7 +89,32 @@ def adapt_models(
             _LOGGER.warning("Left out of adaptation: %s %s.", source.name, cause)
     seconds = sum(one.seconds for one, path in zip(heard, states, strict=True) if path is not None)
     gain = _fit(current, data, transform) - _fit(models, data, None)
+    is_general = method.steps is None and "fmllr" in wanted and not one_voice
+    if is_general and gain < _LEAST_GAIN * data.frames.shape[1]:
+        _LOGGER.warning("The model fits these recordings already. For one voice, name its speaker.")
+        current, steps, gain = models, (), 0.0
     return current, AdaptationSummary(len(pairs), seconds, supervised, steps, gain)
+
+
+def _usual_steps(task: Task, *, supervised: bool, one_voice: bool) -> frozenset[str]:
+    """MAP moves each Gaussian alone, so it needs many frames for each, or one voice behind them."""
+    if task.spelling.kind != "phrases":
+        return frozenset(STEPS if one_voice else STEPS[:2])
+    is_ample = supervised or len(task.sources) >= _UNLABELLED_TAKES * len(task.spelling.units)
+    return frozenset(STEPS[1 : 2 + is_ample])
+
+
+def _is_one_voice(utterances: list[Utterance]) -> bool:
+    return all(one.speaker and one.speaker == utterances[0].speaker for one in utterances)
+
+
+def _warn_of_wrong_labels(n_misheard: int, n_checked: int) -> None:
+    if n_misheard > max(n_checked / 2, 2):
+        _LOGGER.warning(
+            "The model took %d of %d recordings for another word than their label. It will learn "
+            "the labels as they are, so check that they are right.",
+            *(n_misheard, n_checked),
+        )
 
 
 def _fit(models: AcousticModel, data: AlignedFrames, transform: Floats | None) -> float:
@@ -89,11 +126,19 @@ def _fit(models: AcousticModel, data: AlignedFrames, transform: Floats | None) -
 
 
 def _adapt(
-    models: AcousticModel, data: AlignedFrames, method: Method, block: int, one_voice: bool
+    models: AcousticModel,
+    data: AlignedFrames,
+    steps: frozenset[str],
+    n_classes: int,
+    block: int,
+    one_voice: bool,
 ) -> tuple[AcousticModel, tuple[str, ...], Floats | None]:
     """The new models, the steps that were taken, and any transform of the frames."""
     adapter, transform, done = Adapter((one_voice and models.adapted) or models.emissions), None, []
-    if "fmllr" in method.steps:
+    spoken = np.unique(data.states[data.states >= models.n_pauses])
+    if len(np.unique(np.searchsorted(models.tying.offsets, spoken, "right"))) < 2:
+        return models, (), None  # One word says nothing of how the others would sound.
+    if "fmllr" in steps and len(spoken) >= min(models.tying.n_states / 2, _FMLLR_STATES):
         transform = adapter.fit_if_enough(*data, models.n_pauses)
     if transform is not None:
         projection = models.projection or Projection.identity(len(transform))
@@ -105,12 +150,12 @@ def _adapt(
         )
         data = data._replace(frames=transformed(data.frames, transform))
         done.append("fMLLR")
-    if method.steps & {"mllr", "map"}:
-        tree = RegressionTree(models.emissions, models.n_pauses, method.n_classes, block)
-        emissions, steps = tree.adapted(
+    if steps & {"mllr", "map"}:
+        tree = RegressionTree(models.emissions, models.n_pauses, n_classes, block)
+        emissions, taken = tree.adapted(
             Residuals.of(models.emissions, data),
-            use_mllr="mllr" in method.steps,
-            use_map="map" in method.steps,
+            use_mllr="mllr" in steps,
+            use_map="map" in steps,
         )
-        models, done = replace(models, emissions=emissions), done + steps
+        models, done = replace(models, emissions=emissions), done + taken
     return models, tuple(done), transform

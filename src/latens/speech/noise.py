@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from os import PathLike
 from typing import Self, TypeAlias
 
@@ -12,7 +13,7 @@ from latens.core.arrays import Floats
 from latens.core.errors import FileError, InputError
 from latens.core.settings import check_count, check_number
 from latens.features.waveforms import is_silent, resample
-from latens.formats.audio import Audio, read_seconds
+from latens.formats.audio import Audio, RawFormat, read_seconds
 from latens.formats.corpus import Utterance, find_recordings
 from latens.speech.labels import Corpus, listed
 
@@ -24,7 +25,7 @@ _SHORTEST_SECONDS = 0.1
 _Source: TypeAlias = Utterance | str | PathLike[str]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Noise:
     """Some recordings of noise, none of them silent. Get them from `read`."""
 
@@ -32,16 +33,22 @@ class Noise:
     _by_rate: dict[int, list[Floats]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def read(cls, sources: "NoiseLike") -> "Noise":
+    def read(cls, sources: "NoiseLike", raw: RawFormat | None = None) -> "Noise":
         """From files, folders, lists of files or `Utterance`s."""
         if isinstance(sources, Noise):
             return sources
         files: list[Utterance] = []
         for source in [sources] if isinstance(sources, Utterance | str | PathLike) else sources:
-            files += [source] if isinstance(source, Utterance) else find_recordings([source])
+            if not isinstance(source, Utterance | str | PathLike):
+                raise InputError("Noise comes from files. Give their paths, or a folder's.")
+            files += (
+                [source] if isinstance(source, Utterance) else find_recordings([source], raw=raw)
+            )
         if not files:
             raise InputError("There is no recording of noise. Give at least one.")
-        seconds = sum((one.end or read_seconds(one.path)) - (one.start or 0) for one in files)
+        seconds = sum(
+            (one.end or read_seconds(one.path, one.raw)) - (one.start or 0) for one in files
+        )
         if seconds > 3600 * MAX_NOISE_HOURS:
             raise InputError(
                 f"The noise lasts {seconds / 3600:.1f} hours, and the limit is {MAX_NOISE_HOURS}. "
@@ -51,7 +58,18 @@ class Noise:
         for file, audio in zip(files, recordings, strict=True):
             if cause := _why_unusable(audio):
                 raise FileError(file.name, cause)
-        return cls(recordings)
+        # An offset would count as power, and cannot be heard.
+        return cls(tuple(Audio(n.samples - n.samples.mean(), n.sample_rate) for n in recordings))
+
+    def __repr__(self) -> str:
+        return f"<Noise {', '.join(self._marks)}>"
+
+    @cached_property
+    def _marks(self) -> list[str]:
+        """What tells each recording from any other."""
+        return [
+            f"{zlib.crc32(n.samples.tobytes()):08x} at {n.sample_rate} Hz" for n in self.recordings
+        ]
 
     def part(self, first: float, last: float) -> Self:
         """Each recording between two shares of its length, such as 0 and 0.5."""
@@ -76,8 +94,8 @@ class Noise:
             ]
         whole = self._by_rate[rate][rng.integers(len(self.recordings))]
         first = rng.integers(len(whole) - length + 1 if len(whole) >= length else len(whole))
-        if not whole[first : first + length].any():  # A gap in the noise has no level to scale.
-            first = rng.choice(np.flatnonzero(whole))
+        if is_silent(whole[first : first + max(length, 2)]):  # A gap has no level to scale.
+            first = rng.choice(np.flatnonzero(np.diff(whole)))
         return whole.take(np.arange(first, first + length), mode="wrap")
 
 

@@ -33,6 +33,14 @@ class NoisyFile(NamedTuple):
     gain: float
 
 
+def refuse_inside(corpus: Path, folder: Path) -> None:
+    """Mixtures inside a corpus's folder would be read as part of it."""
+    if Path(os.path.realpath(corpus)) in Path(os.path.realpath(folder)).parents:
+        raise FileError(
+            folder, "lies inside the corpus, and would become part of it. Choose another."
+        )
+
+
 def mix(
     corpus: Corpus,
     folder: str | PathLike[str],
@@ -47,6 +55,8 @@ def mix(
 
     Gives each utterance's file, or why it has none. Only earlier results are replaced.
     """
+    if isinstance(corpus, str | PathLike):
+        refuse_inside(Path(corpus), Path(folder))
     noisy = add_noise(corpus, noise, snr, random_state=random_state)
     names = output_names([Path(one.path) for one in noisy], ".wav")
     check_spreadsheet(Path(folder, LIST_NAME), _HEADER)

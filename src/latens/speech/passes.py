@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -26,22 +27,22 @@ _LOGGER = logging.getLogger(__name__)
 
 def run_on(task: Task, utterances: list[Utterance], adapt: Adapt, reader: Reader) -> Results:
     """`run` on files."""
-    of_words = isinstance(task, OneWord)
-    speakers = groups_to_adapt(utterances, adapt, of_words=of_words)
-    return run(task, reader.hearing(utterances, task.front_end, as_words=of_words), speakers)
+    hearing = reader.hearing(utterances, task.front_end, as_words=isinstance(task, OneWord))
+    return run(task, hearing, adapt)
 
 
-def run(task: Task, hearing: Hearing, speakers: Speakers) -> Results:
-    """Each recording's result or the reason why it has none, adapted to any `speakers`' places."""
+def run(task: Task, hearing: Hearing, adapt: Adapt) -> Results:
+    """Each recording's result or the reason why it has none."""
 
     def search(places: list[int], heard: list[Heard]) -> Results:
         return task.results(places, projected(task.models, heard), task.models.emissions)
 
-    if speakers:
+    sources = [one or Utterance(Path()) for one in task.sources]
+    if speakers := groups_to_adapt(sources, adapt, of_words=isinstance(task, OneWord)):
         held = hearing.holding(
             hearing.map(lambda _, heard: projected(task.models, heard), "Reading")
         )
-        adaptation = _Adaptation(task, held, speakers)
+        adaptation = _Adaptation(task, held, speakers, adapt != "environment")
         results = adaptation.of_words() if isinstance(task, OneWord) else adaptation.of_sentences()
     else:
         results = hearing.map(search, "Searching")
@@ -56,22 +57,28 @@ class _Adaptation:
     task: Task
     held: Held
     speakers: Speakers
+    are_voices: bool
 
     def of_words(self) -> Results:
         """The Gaussians move to each speaker. They are large, so each set is used and dropped."""
-        from latens.speech.word_adaptation import adapt_to_words
+        from latens.speech.word_adaptation import adapt_to_guess, guess_states
 
-        task, heard = self.task, self.held.heard
+        task, heard, block = self.task, self.held.heard, self.task.front_end.n_statics
         assert isinstance(task, OneWord)
 
         def search(speaker: Sequence[int]) -> tuple[dict[int, Recognition | FileError], bool]:
             good = {place: one for place in speaker if isinstance(one := heard[place], Heard)}
-            sounds, moved = [one.frames for one in good.values() if not one.is_silent], None
+            sounds = [place for place, one in good.items() if not one.is_silent]
+            emissions, guess = task.models.emissions, None
             if sounds:
-                moved = adapt_to_words(task.words, task.models, Ragged.of(sounds), task.front_end)
-            emissions = moved or task.models.emissions
-            found = task.results([*good], [*good.values()], emissions) if good else []
-            return dict(zip(good, found, strict=True)), moved is None
+                frames = Ragged.of([good[place].frames for place in sounds])
+                if guess := guess_states(task.words, task.models, frames, block):
+                    emissions = adapt_to_guess(task.models, frames, guess, block)
+            results = task.results([*good], [*good.values()], emissions) if good else []
+            found = dict(zip(good, results, strict=True))
+            for place, first in zip(sounds, guess.first if guess else [], strict=False):
+                found[place] = _doubted(found[place], first, task.spelling.units)
+            return found, guess is None
 
         each = map_with_progress(
             search, self.speakers, self.held.executor, self.held.progress, "Adapting"
@@ -86,7 +93,7 @@ class _Adaptation:
         from latens.speech.adaptation import Adapter
 
         task, held = self.task, self.held
-        adapter = Adapter(task.models.adapted or task.models.emissions)
+        adapter = Adapter((self.are_voices and task.models.adapted) or task.models.emissions)
         states = task.states(held, task.models.emissions)
 
         def fit(speaker: Sequence[int]) -> Floats | None:
@@ -119,10 +126,20 @@ class _Adaptation:
     def _warn_of_skipped(self, count: int) -> None:
         if count:
             _LOGGER.warning(
-                "%d of %d speakers have too little speech to adapt to, and are left as they are. "
-                "A list's speaker column joins the recordings of one voice.",
+                "%d of %d speakers have too little speech, or too few different words, to adapt "
+                "to. Give more recordings of each voice, joined by a list's speaker column.",
                 *(count, len(self.speakers)),
             )
+
+
+def _doubted(
+    result: Recognition | FileError, first: Floats, labels: Sequence[str]
+) -> Recognition | FileError:
+    """A model that has adapted to its own answers is sure of all, so the `first` one has a say."""
+    assert isinstance(result, Recognition)
+    confidence = min(result.confidence, float(1 + first[labels.index(result.text)]) / 2)
+    words = tuple(replace(word, confidence=confidence) for word in result.words)
+    return replace(result, confidence=confidence, words=words)
 
 
 def _warn_of_narrow_audio(task: Task) -> None:

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 Family = Literal["hmm", "gmm"]
 
 TRAINING_SNR = (0.0, 20.0)
+DEFAULT_CLASSES = 4
 MAX_STATES = 200
 MAX_MIXTURES = 512
 
@@ -107,6 +108,8 @@ class Recipe:
             units, as_lexicon(lexicon), as_language(lm, grammar), adapt, mmi=mmi,
         )  # fmt: skip
         if noise is None:
+            if snr != TRAINING_SNR:
+                raise InputError("An snr needs a noise to train with. Give a recording of one.")
             return recipe
         from latens.speech.noise import Noise, snr_range
 

@@ -34,7 +34,7 @@ from latens.speech.languages import (
 from latens.speech.listening import hear
 from latens.speech.passes import Results, run, run_on
 from latens.speech.reader import Held, Reader
-from latens.speech.recipe import TRAINING_SNR, Family, Parts, Recipe
+from latens.speech.recipe import DEFAULT_CLASSES, TRAINING_SNR, Family, Parts, Recipe
 from latens.speech.recordings import require_all
 from latens.speech.results import Recognition, TrainingSummary
 from latens.speech.spelling import Spelling, Units
@@ -229,9 +229,7 @@ class Recognizer:
             task = self._task([None], n_best)
             with open_executor(1) as executor:
                 heard = hear([Audio(waveform, sample_rate)], task.front_end)
-                (result,) = run(
-                    task, Held(executor, no_progress, False, [heard]), [[0]] * bool(adapt)
-                )
+                (result,) = run(task, Held(executor, no_progress, False, [heard]), adapt)
         if isinstance(result, FileError):
             raise result
         return result
@@ -307,7 +305,7 @@ class Recognizer:
         *,
         unsupervised: bool = False,
         method: str | None = None,
-        n_classes: int = 4,
+        n_classes: int = DEFAULT_CLASSES,
         n_jobs: int | None = None,
         progress: Progress = no_progress,
     ) -> Self:
@@ -319,8 +317,7 @@ class Recognizer:
         unsupervised : bool
             Go by what is recognised in them, and not by any labels.
         method : str, optional
-            "fmllr", "mllr" or "map", or some joined by "+". By default all three for sentences,
-            and the last two for single words.
+            "fmllr", "mllr" or "map", or some joined by "+". By default, those that suit the data.
         n_classes : int
             The leaves of MLLR's regression tree.
 
@@ -342,12 +339,12 @@ class Recognizer:
         utterances: list[Utterance],
         supervised: bool,
         method: str | None = None,
-        n_classes: int = 4,
+        n_classes: int = DEFAULT_CLASSES,
     ) -> Self:
         """`adapt`, with the features from a `reader`."""
         from latens.speech.model_adaptation import Method, adapt_models
 
-        steps = Method.named(method, n_classes, of_words=self.spelling.kind == "phrases")
+        steps = Method.named(method, n_classes)
         utterances = sorted(utterances, key=lambda one: labels.standard_order(one)[1:])
         task = self._task(utterances, 0)
         if supervised and isinstance(task, tasks.OneWord):

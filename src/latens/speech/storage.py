@@ -3,7 +3,7 @@
 Kernels do not check their indices, so every size and every index is checked on the way in.
 """
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -37,7 +37,9 @@ _GRAMMAR = "sources", "targets", "labels", "log_weights", "log_final"
 def to_record(parts: Parts) -> ModelRecord:
     """Everything that recognition needs."""
     spelling, front_end, models, summary, language, weights = parts
-    metadata: dict[str, Any] = {"front_end": asdict(front_end), "training": asdict(summary)}
+    unused = {f.name for f in fields(summary) if getattr(summary, f.name) == f.default}
+    training = {name: value for name, value in asdict(summary).items() if name not in unused}
+    metadata: dict[str, Any] = {"front_end": asdict(front_end), "training": training}
     arrays = {"moves": models.moves, **_of_mixtures(models.emissions, "")}
     for prefix, part in (("tree.", models.tying.tree), ("projection.", models.projection)):
         arrays |= {} if part is None else _named(prefix, part._asdict())
@@ -105,8 +107,8 @@ def from_record(record: ModelRecord) -> Parts:
     return Parts(spelling, front_end, models, summary, language, weights)
 
 
-def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(one) if isinstance(one, list) else one for name, one in fields.items()}
+def _with_tuples(record: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(one) if isinstance(one, list) else one for name, one in record.items()}
 
 
 def _named(prefix: str, arrays: Arrays) -> Arrays:

@@ -24,6 +24,8 @@ from latens.speech.results import Alternative, Recognition, TimedWord
 from latens.speech.spelling import Spelling
 from latens.speech.word_list import WordList
 
+_CHECKED = 32
+
 
 class Found(NamedTuple):
     """A recording's result, and the (time,) states of its path if it has one."""
@@ -134,8 +136,16 @@ class OneWord(Task):
         frames = Ragged.of([one.frames for one in require_all(held.heard)])
         models = replace(self.models, emissions=emissions)
         if self.said is None:
-            return [*guess_states(self.words, models, frames, self.front_end.n_statics)]
+            guess = guess_states(self.words, models, frames, self.front_end.n_statics)
+            return [*guess.states] if guess else [None] * len(frames)
         return [*self.words.align(models, frames, self.said)]
+
+    def count_misheard(self, heard: list[Heard]) -> tuple[int, int]:
+        """How many of a sample of the recordings are not taken for what was `said`, of how many."""
+        assert self.said is not None
+        some = slice(None, None, len(heard) // _CHECKED + 1)
+        found = self.words.decode(self.models, Ragged.of([one.frames for one in heard[some]]), 3)
+        return int(np.not_equal([one.word for one in found], self.said[some]).sum()), len(found)
 
     @property
     def n_rounds(self) -> int:

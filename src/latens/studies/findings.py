@@ -9,9 +9,12 @@ import numpy as np
 from latens.core.arrays import Ints
 from latens.metrics.intervals import bootstrap_interval, wilson_interval
 from latens.metrics.paired import Difference, paired_difference, sign_flip_test
-from latens.studies.settings import AMOUNTS, Setting, Value, amount, described
+from latens.studies.settings import Setting, Value, amount, described
 
 _LEVEL = 0.05
+_AMOUNTS = {"size": "training recordings", "adaptation": "recordings to adapt on"}
+# A trend is judged against at most this share of the data, and a gain of this share would matter.
+_SMALLER, _WORTH_HAVING = 0.6, 0.2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,6 +64,7 @@ class _Candidate(NamedTuple):
     """A setting without its noise, and its (recordings,) errors added over all levels of that."""
 
     settings: Setting
+    recordings: int
     parameters: int
     errors: Ints
 
@@ -106,6 +110,11 @@ class Study:
         """With all the data, the smallest model within a standard error of the fewest errors."""
         return self._choose(np.ones(len(self.folds), bool)).settings
 
+    @property
+    def recommended_wer(self) -> float:
+        """That setting's error rate, over all the levels of noise."""
+        return float(np.mean([row.wer for row in self.rows if self.is_recommended(row)]))
+
     @cached_property
     def wer_of_choosing(self) -> float:
         """The error rate if each fold gets the setting that the other folds recommend."""
@@ -125,7 +134,7 @@ class Study:
                 "standard error of the best. Chosen for each fold on the other folds, that rule "
                 f"gives {self.wer_of_choosing:.2%}{self._over_noises}."
             )
-        return lines + [self._trend(name) for name in AMOUNTS if len(self.axes.get(name, ())) > 1]
+        return lines + [trend for name in _AMOUNTS if (trend := self._trend(name))]
 
     def is_recommended(self, row: Row) -> bool:
         """Whether a row has the recommended setting, in whatever noise."""
@@ -167,13 +176,18 @@ class Study:
             key = tuple(item for item in row.settings.items() if item[0] != "snr")
             groups.setdefault(key, []).append(row)
         return [
-            _Candidate(dict(key), own[0].parameters, np.sum([r.tallies[:, 0] for r in own], axis=0))
+            _Candidate(
+                dict(key),
+                own[0].recordings,
+                own[0].parameters,
+                np.sum([r.tallies[:, 0] for r in own], axis=0),
+            )
             for key, own in groups.items()
         ]
 
     @cached_property
     def _fullest(self) -> list[_Candidate]:
-        most = {name: max(self.axes[name], key=amount) for name in AMOUNTS if name in self.axes}
+        most = {"size": max(self.axes["size"], key=amount)} if "size" in self.axes else {}
         return [one for one in self._candidates if most.items() <= one.settings.items()]
 
     def _choose(self, seen: Any) -> _Candidate:
@@ -187,19 +201,26 @@ class Study:
         near = filter(is_near, self._fullest)
         return min(near, key=lambda one: (one.parameters, one.errors[seen].sum()))
 
-    def _trend(self, name: str) -> str:
-        """What the last step up in an amount did for the recommended model."""
-        steps = sorted(self.axes[name], key=amount)[-2:]
-        before, after = (
-            next(one for one in self._candidates if one.settings == self.recommended | {name: step})
-            for step in steps
-        )
+    def _trend(self, name: str) -> str | None:
+        """What the last large step up in an amount did for the recommended model."""
+        line = {
+            one.recordings if name == "size" else amount(step): one
+            for step in self.axes.get(name, ())
+            for one in self._candidates
+            if one.settings == self.recommended | {name: step}
+        }
+        if not (smaller := [count for count in line if count < _SMALLER * max(line)]):
+            return None
+        before, after = line[max(smaller)], line[max(line)]
         change = paired_difference(after.errors, before.errors, self._words)
         rates = [one.errors.sum() / max(self._words.sum(), 1) for one in (before, after)]
-        what = "training recordings" if name == "size" else "recordings to adapt on"
-        verdict = "no clear gain, so more of the same may not help"
         if change.p_value < _LEVEL:
             verdict = "more should help" if change.difference < 0 else "more did harm"
+        elif change.interval[0] < -_WORTH_HAVING * rates[0]:
+            verdict = "there are too few errors to tell whether more would help"
+        else:
+            verdict = "no clear gain, so more of the same may not help"
+        steps, what = (before.settings[name], after.settings[name]), _AMOUNTS[name]
         return (
             f"From {steps[0]} to {steps[1]} {what}, the error rate{self._over_noises} went from "
             f"{rates[0]:.2%} to {rates[1]:.2%} (p {chance(change.p_value, '= ')}): {verdict}."

@@ -17,7 +17,7 @@ from latens.core.errors import FileError
 from latens.core.version import __version__
 from latens.features.settings import FeatureSettings
 from latens.formats.corpus import Utterance
-from latens.formats.output import atomic_write
+from latens.formats.output import atomic_write, check_writable
 from latens.speech.listening import Heard
 from latens.speech.reader import Hearing, Held, Reader
 from latens.speech.recordings import Survey
@@ -84,6 +84,8 @@ class Journal:
         home = (
             platformdirs.user_cache_path("latens") / "studies" if folder is None else Path(folder)
         )
+        if folder is not None:
+            check_writable(home / name / "entry")
         return cls(home / name, is_temporary=folder is None)
 
     def read(self, *key: object) -> Any:

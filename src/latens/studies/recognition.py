@@ -17,9 +17,10 @@ from latens.core.splits import balanced_order
 from latens.formats.corpus import Utterance
 from latens.speech.evaluation import Evaluation, Trial
 from latens.speech.labels import Corpus, labelled, standard_order
+from latens.speech.model_adaptation import Method
 from latens.speech.noise import Noise, NoiseLike, add_noise
 from latens.speech.reader import Reader
-from latens.speech.recipe import Recipe
+from latens.speech.recipe import DEFAULT_CLASSES, Recipe
 from latens.speech.recognizer import Recognizer
 from latens.speech.recordings import require_all
 from latens.studies.findings import Row, Study
@@ -29,6 +30,7 @@ from latens.studies.settings import (
     Setting,
     Value,
     amount,
+    described,
     grid,
     read_axes,
     training_arguments,
@@ -103,10 +105,14 @@ def study(
     parts = list(_folds(utterances, numbers.tolist(), axes, base, in_noise=halves is not None))
     _check_sizes(axes, parts, len({one.text for one in utterances}) * (units == "phrases"))
 
+    if "perturb" in axes and units != "phrases":
+        raise InputError("Sentences get no perturbed copies. Leave out perturb.")
+    Method.named(adaptation_method, DEFAULT_CLASSES)
+
     reserved = None if halves else max(axes.get("adaptation", [0]))
-    log = Journal.of(
-        journal, utterances, training, halves, adapt, adaptation_method, numbers, reserved
-    )
+    facts = training, halves, adapt, adaptation_method, numbers, reserved
+    # A journal that is deleted at the end must not be another study's too.
+    log = Journal.of(journal, utterances, facts, journal is None and axes)
     is_adapting = adapt or "adapt" in axes or "adaptation" in axes
     runs = _Runs(
         utterances, parts, training | {"adapt": is_adapting}, halves, adapt, adaptation_method, log
@@ -214,7 +220,7 @@ class _Runs:
 
     def _recipe(self, setting: Setting) -> Recipe:
         noise = self.halves[0] if self.halves and setting.get("noisy") else None
-        return Recipe.of(**self.training | training_arguments(setting), noise=noise)
+        return Recipe.of(**training_arguments(setting, self.training), noise=noise)
 
     def _run(
         self, recipe: Recipe, settings: list[Setting], number: int, reader: Reader
@@ -255,8 +261,16 @@ class _Runs:
         for tests, enrolment in zip(fold.tests, fold.enrolments, strict=True):
             examples = list(filter(is_known, enrolment[: int(setting.get("adaptation", 0))]))
             own = model
-            if examples:
-                own = model.adapt_by(reader, in_noise(examples, 0), True, self.adaptation_method)
+            # Without its noise, the environment is the one that was trained on.
+            if examples and not (self.halves and setting.get("snr", "clean") == "clean"):
+                try:
+                    own = model.adapt_by(
+                        reader, in_noise(examples, 0), True, self.adaptation_method
+                    )
+                except InputError:
+                    _LOGGER.warning(
+                        "With %s, no recording could be aligned to adapt on.", described(setting)
+                    )
             yield from _tallies(
                 own, in_noise(tests, 1), bool(setting.get("adapt", self.adapt)), reader
             )

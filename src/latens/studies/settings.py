@@ -25,8 +25,6 @@ TRAINING_ARGUMENTS = {
     "mmi": "mmi",
 }
 OF_TRAINING = *TRAINING_ARGUMENTS, "size", "noisy"
-# More of these costs the user recordings, where the others cost parameters.
-AMOUNTS = "size", "adaptation"
 
 
 def _count(lowest: int, *names: str) -> Callable[[str], Value]:
@@ -83,7 +81,8 @@ def read_axes(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Value]]:
     for given, values in vary.items():
         if (name := str(given).strip().lower()) not in _READERS:
             raise InputError(f"{given!r} cannot be varied. Give one of {', '.join(_READERS)}.")
-        texts = values.split(",") if isinstance(values, str) else map(str, values)
+        is_list = isinstance(values, Iterable) and not isinstance(values, str)
+        texts = map(str, values) if is_list else str(values).split(",")
         own = [_read(name, text.strip()) for text in texts if text.strip()]
         if not own:
             raise InputError(f"No value is given for {name}. Give some, as in {name}=A,B.")
@@ -109,15 +108,15 @@ def grid(axes: dict[str, list[Value]]) -> list[Setting]:
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
 
-def training_arguments(setting: Setting) -> dict[str, Any]:
-    """What a setting changes in the call of `Recognizer.train`."""
-    arguments = {
+def training_arguments(setting: Setting, common: dict[str, Any]) -> dict[str, Any]:
+    """Those of `Recognizer.train` for one setting, which overrides the `common` ones."""
+    arguments = common | {
         argument: None if setting[name] == "auto" else setting[name]
         for name, argument in TRAINING_ARGUMENTS.items()
         if name in setting
     }
     # In a comparison of families, the number of states is the others'.
-    return arguments | ({"n_states": None} if setting.get("family") == "gmm" else {})
+    return arguments | ({"n_states": None} if arguments.get("family") == "gmm" else {})
 
 
 def amount(value: Value) -> float:

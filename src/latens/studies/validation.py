@@ -27,6 +27,7 @@ MAX_FOLDS = 1000
 
 _MOST_SPEAKER_FOLDS = 10
 _RANDOM_FOLDS = 5
+_NOISE = "noise", "snr", "seed"
 
 
 def cross_validate(
@@ -63,7 +64,14 @@ def cross_validate(
 
 def distinct(utterances: Sequence[Utterance]) -> list[Utterance]:
     """Without repeats, which would be tested on a model that was trained on them."""
-    return list({(one.path, one.start, one.end): one for one in utterances}.values())
+    kept = {(one.path, one.start, one.end): one for one in utterances}
+    if len(
+        {(u.path, u.start, u.end, *(getattr(u, n, None) for n in _NOISE)) for u in utterances}
+    ) > len(kept):
+        raise InputError(
+            "A recording is listed with and without noise, or with several. Give it once."
+        )
+    return list(kept.values())
 
 
 def assign_folds(
