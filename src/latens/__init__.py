@@ -16,6 +16,7 @@ _HOMES = {
     "GaussianMixture": "estimators.mixture",
     "HMM": "estimators.hmm",
     "InputError": "core.errors",
+    "LDMClassifier": "estimators.segments",
     "LatensError": "core.errors",
     "Lexicon": "language.lexicon",
     "LinearGaussian": "series.linear_gaussian",
@@ -24,6 +25,7 @@ _HOMES = {
     "RawFormat": "formats.audio",
     "Recognition": "speech.results",
     "Recognizer": "speech.recognizer",
+    "SegmentClassifier": "estimators.segments",
     "SequenceClassifier": "estimators.classifier",
     "StateSpace": "estimators.state_space",
     "Study": "studies.findings",
@@ -62,6 +64,8 @@ if TYPE_CHECKING:
     from latens.estimators.front_end import FrontEnd as FrontEnd
     from latens.estimators.hmm import HMM as HMM
     from latens.estimators.mixture import GaussianMixture as GaussianMixture
+    from latens.estimators.segments import LDMClassifier as LDMClassifier
+    from latens.estimators.segments import SegmentClassifier as SegmentClassifier
     from latens.estimators.state_space import StateSpace as StateSpace
     from latens.features.settings import FeatureSettings as FeatureSettings
     from latens.formats.arpa import read_arpa as read_arpa

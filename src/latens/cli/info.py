@@ -53,13 +53,27 @@ def describe(recognizer: "Recognizer") -> dict[str, Any]:
         "lm_weight": recognizer.weights.scale,
         "insertion_penalty": recognizer.weights.penalty,
     }
-    return (of_sentences or {}) | {
-        "words": recognizer.words,
-        "states": models.tying.sizes[1:][: len(spelling.units)].tolist(),
-        "gaussians": len(models.emissions.weights),
-        "front_end": asdict(recognizer.front_end),
-        "training": asdict(recognizer.trained_on),
+    of_segments = models.rescorer and {
+        "segments": {
+            "family": models.rescorer.family,
+            "systems": len(models.rescorer.segments.matrix),
+            "order": models.rescorer.segments.system.order,
+            "channels": models.rescorer.segments.system.n_outputs,
+            "hmm_weight": models.rescorer.hmm_weight,
+            "weight": models.rescorer.weight,
+        }
     }
+    return (
+        (of_sentences or {})
+        | (of_segments or {})
+        | {
+            "words": recognizer.words,
+            "states": models.tying.sizes[1:][: len(spelling.units)].tolist(),
+            "gaussians": len(models.emissions.weights),
+            "front_end": asdict(recognizer.front_end),
+            "training": asdict(recognizer.trained_on),
+        }
+    )
 
 
 def print_description(recognizer: "Recognizer") -> None:
@@ -83,6 +97,11 @@ def print_description(recognizer: "Recognizer") -> None:
         scale, penalty = recognizer.weights
         print(
             f"Language    {_language(recognizer)}; weight {scale:g}, insertion penalty {penalty:g}"
+        )
+    if facts := describe(recognizer).get("segments"):
+        print(
+            "Segments    {systems} systems ({family}) of order {order} on {channels} features; "
+            "weight {weight:g}, and the HMM's {hmm_weight:g}".format(**facts)
         )
     if data.noisy_copies:
         print(f"Noise       {_count(data.noisy_copies, 'noisy version')} of each recording")

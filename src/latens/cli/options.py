@@ -69,7 +69,9 @@ Units = Annotated[
     str | None,
     Option(metavar="KIND", help="phrases, words, letters or phones. [default: suits the labels]"),
 ]
-Family = Annotated[str, Option(metavar="NAME", help="hmm, or gmm to ignore the order of frames.")]
+Family = Annotated[
+    str, Option(metavar="NAME", help="hmm, gmm (no order of frames), ldm or segment.")
+]
 States = Annotated[
     int | None, Option(metavar="N", help="In each word or phone. [default: follows its length]")
 ]
@@ -81,6 +83,14 @@ Perturb = Annotated[
 ]
 Mmi = Annotated[
     bool | None, Option(help="End with discriminative training. [default: where it helps]")
+]
+
+Rescore = Annotated[bool, Option("--rescore", help="Let segment models decide with the hmm.")]
+StateSize = Annotated[
+    int | None, Option("--order", metavar="N", help="The state's size in an ldm or a segment.")
+]
+Form = Annotated[
+    str | None, Option(metavar="KIND", help="canonical or free. [default: free only for an ldm]")
 ]
 
 Noises = Annotated[

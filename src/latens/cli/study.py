@@ -23,8 +23,8 @@ def study(
         list[str] | None,
         Option(
             metavar="NAME=A,B",
-            help="Values of size, features, states, mixtures, family, perturb, mmi, noisy, snr, "
-            "adaptation or adapt. Repeat it to try every combination.",
+            help="Values of size, features, states, mixtures, family, order, rescore, perturb, "
+            "mmi, noisy, snr, adaptation or adapt. Repeat it to try every combination.",
         ),
     ] = None,
     folds: Annotated[
@@ -47,6 +47,9 @@ def study(
     mixtures: options.Mixtures = None,
     perturb: options.Perturb = True,
     mmi: options.Mmi = None,
+    rescore: options.Rescore = False,
+    order: options.StateSize = None,
+    form: options.Form = None,
     kind: options.Kind = "MFCC_0_D_A",
     sample_rate: options.SampleRate = None,
     band: options.Band = None,
@@ -68,7 +71,7 @@ def study(
         if not equals:
             raise InputError(f"--vary is {entry!r}. Give a name and values, as in mixtures=1,4,16.")
         axes.setdefault(name, []).extend(values.split(","))
-    chosen: Any = {"folds": folds, "family": family, "units": units}
+    chosen: Any = {"folds": folds, "family": family, "units": units, "form": form}
     raw = options.raw_format(raw_rate, raw_encoding)
     noises = options.read_noise(noise, None, raw)
     utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier)
@@ -77,7 +80,8 @@ def study(
             utterances, vary=axes, n_folds=n_folds, adapt=adapt, noise=noises, journal=journal,
             lexicon=lexicon, lm=lm, grammar=grammar, n_states=states, n_mixtures=mixtures,
             perturb=perturb, mmi=mmi, kind=kind, n_jobs=jobs, random_state=seed, progress=progress,
-            **chosen, **options.front_end_settings(sample_rate, band, frame_length, frame_shift),
+            rescore=rescore, order=order, **chosen,
+            **options.front_end_settings(sample_rate, band, frame_length, frame_shift),
         )  # fmt: skip
     if report:
         latens.write_report(result, report, title=f"Study of {corpus.name}" + ", adapted" * adapt)

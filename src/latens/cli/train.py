@@ -38,6 +38,9 @@ def train(
     ] = None,
     noise_part: options.NoisePart = None,
     mmi: options.Mmi = None,
+    rescore: options.Rescore = False,
+    order: options.StateSize = None,
+    form: options.Form = None,
     kind: options.Kind = "MFCC_0_D_A",
     sample_rate: options.SampleRate = None,
     band: options.Band = None,
@@ -77,6 +80,9 @@ def train(
         "noise": options.read_noise(noise, noise_part, raw),
         "snr": options.snr_range(snr) if snr else TRAINING_SNR,
         "mmi": mmi,
+        "rescore": rescore,
+        "order": order,
+        "form": form,
         "random_state": seed,
     }
     recipe = Recipe.of(**settings)

@@ -16,7 +16,8 @@ _SAFE_FASTMATH = {"reassoc", "contract", "nsz", "arcp"}
 def kernel(function: Function, *, inline: bool = False) -> Function:
     """Compile `function` on first use, free of the GIL, and cache it on disk where possible.
 
-    A kernel may call only kernels of its own file, or `lanes`: the cache notices no other changes.
+    A kernel may call only kernels of its own file, or of one that says it may be inlined: the
+    cache notices no other changes.
     """
     options = {
         "nogil": True,

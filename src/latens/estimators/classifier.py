@@ -52,13 +52,7 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
                 "Give an estimator that has, such as latens.HMM or latens.GaussianMixture."
             )
         sequences = read_sequences(X, lists_are_sequences=True)
-        classes, class_of = _read_labels(y)
-        if len(class_of) != len(sequences.frames):
-            raise InputError(
-                f"X holds {len(sequences.frames)} sequence(s), but y has {len(class_of)} labels. "
-                "Give a list of arrays and one label for each. If every row of an array is a "
-                "sequence, pass list(X)."
-            )
+        classes, class_of = labels_of(y, len(sequences.frames))
         priors = self._priors(np.bincount(class_of))
         arrays = list(sequences.frames)
         if isinstance(self.estimator, GaussianEstimator):
@@ -112,15 +106,7 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The fraction of sequences that are given their label in `y`."""
-        classes, class_of = _read_labels(y)
-        predicted = self.predict(X)
-        if len(predicted) != len(class_of):
-            raise InputError(
-                f"X holds {len(predicted)} sequence(s), but y has {len(class_of)} labels. "
-                "Give one label for each."
-            )
-        pairs = zip(predicted.tolist(), classes[class_of].tolist(), strict=True)
-        return float(np.average([guess == label for guess, label in pairs], weights=sample_weight))
+        return accuracy(self.predict(X), y, sample_weight)
 
     @property
     def _n_jobs(self) -> int | None:
@@ -137,6 +123,25 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
         return tags
+
+
+def labels_of(y: Any, n_sequences: int) -> tuple[NDArray[Any], Ints]:
+    """The classes, and each sequence's place among them."""
+    classes, class_of = _read_labels(y)
+    if len(class_of) != n_sequences:
+        raise InputError(
+            f"X holds {n_sequences} sequence(s), but y has {len(class_of)} labels. "
+            "Give a list of arrays and one label for each. If every row of an array is a "
+            "sequence, pass list(X)."
+        )
+    return classes, class_of
+
+
+def accuracy(predicted: NDArray[Any], y: Any, sample_weight: Any) -> float:
+    """The fraction of the `predicted` labels that are those in `y`."""
+    classes, class_of = labels_of(y, len(predicted))
+    pairs = zip(predicted.tolist(), classes[class_of].tolist(), strict=True)
+    return float(np.average([guess == label for guess, label in pairs], weights=sample_weight))
 
 
 def _read_labels(y: Any) -> tuple[NDArray[Any], Ints]:

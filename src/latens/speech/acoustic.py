@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from latens.core.arrays import Floats
+from latens.core.arrays import Floats, Ints
 from latens.core.em import Repairs, Update
 from latens.core.ragged import Ragged
 from latens.models.gaussian.aligned import AlignedFrames
@@ -18,6 +18,9 @@ from latens.models.hmm.trellis import forward_backward, viterbi
 from latens.models.projection import Projection
 from latens.models.tying import SILENCE, Tying
 from latens.search.graph import StateGraph
+
+if TYPE_CHECKING:
+    from latens.speech.rescoring import Rescorer
 
 # A few examples do not show every pace at which a unit can be said.
 _LOWEST_MOVE_PROBABILITY = 0.005
@@ -74,6 +77,8 @@ class AcousticModel:
         From the front end's frames to those that the mixtures describe.
     adapted : Mixtures, optional
         For frames that a speaker's transform has been applied to.
+    rescorer : Rescorer, optional
+        Segment models, which score the HMMs' hypotheses again.
     """
 
     tying: Tying
@@ -81,6 +86,7 @@ class AcousticModel:
     emissions: Mixtures
     projection: Projection | None = None
     adapted: Mixtures | None = None
+    rescorer: "Rescorer | None" = None
 
     @classmethod
     def of_gaussians(cls, tying: Tying, means: Floats, variances: Floats) -> "AcousticModel":
@@ -96,8 +102,9 @@ class AcousticModel:
 
     @property
     def n_parameters(self) -> int:
-        """The free parameters of the unadapted mixtures, the moves and the projection."""
+        """The free parameters of the unadapted mixtures, the moves, and any other parts."""
         learned = 0 if self.projection is None else self.projection.weights.size
+        learned += 0 if self.rescorer is None else self.rescorer.segments.n_parameters
         return self.emissions.n_parameters + len(self.moves) * (1 + self.tying.skips) + learned
 
     @property
@@ -126,14 +133,18 @@ class AcousticModel:
         n_frames = sum(len(frames.values) for _, frames in shard)
         return AcousticStatistics(float(log_likelihood), n_frames, move_counts, moments)
 
+    def best_nodes(self, graph: StateGraph, frames: Ragged) -> Ints:
+        """The (time,) nodes of each recording's best path. Some path must fit each."""
+        arcs, selection = graph.arcs(self.log_moves), self.emissions.select(graph.used_states)
+        scores = (
+            block.with_values(self.emissions.log_likelihoods(block.values, selection))
+            for block in frames.blocks(_BLOCK_FRAMES)
+        )
+        return np.concatenate([viterbi(arcs, block).nodes for block in scores])
+
     def aligned(self, shard: list[Examples]) -> AlignedFrames:
-        """The frames, with the states of their best paths. Some path must fit each recording."""
-        states = []
-        for graph, frames in shard:
-            arcs, selection = graph.arcs(self.log_moves), self.emissions.select(graph.used_states)
-            for block in frames.blocks(_BLOCK_FRAMES):
-                scores = self.emissions.log_likelihoods(block.values, selection)
-                states.append(graph.states[viterbi(arcs, block.with_values(scores)).nodes])
+        """The frames, with the states of their best paths."""
+        states = [graph.states[self.best_nodes(graph, frames)] for graph, frames in shard]
         values = np.concatenate([frames.values for _, frames in shard])
         return AlignedFrames(values, np.concatenate(states))
 

@@ -1,6 +1,7 @@
 """The path of a known transcript through a recording."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -8,10 +9,11 @@ from latens.core.arrays import Floats
 from latens.language.network import WordNetwork
 from latens.models.tying import SILENCE, Tying
 from latens.search.beam import Beams, BeamSearch
-from latens.search.graph import fewest_frames
+from latens.search.graph import StateGraph, fewest_frames
 from latens.search.network import Network, spell
 from latens.search.space import SearchSpace
 from latens.search.trace import Path, Trace
+from latens.speech.acoustic import AcousticModel
 from latens.speech.spelling import Spelling
 
 LOG_PAUSE = -3.0
@@ -25,6 +27,7 @@ _STRAY_FIT, _STRAY_FRAMES = -4.0, 400
 # What the width of the beam is multiplied by in turn, and the tokens that it may then have.
 _WIDENINGS = (1, 0), (6, 3000), (36, 10_000)
 _BLOCK_FRAMES = 1024
+_BEAMS = Beams(150, 1000)
 
 
 def transcript_network(words: Sequence[str], spelling: Spelling) -> Network:
@@ -32,6 +35,14 @@ def transcript_network(words: Sequence[str], spelling: Spelling) -> Network:
     return spell(
         WordNetwork.sentence(words), [spelling.variants(word) for word in words], LOG_PAUSE
     )
+
+
+def forced_path(graph: StateGraph, models: AcousticModel, frames: Floats) -> Path | None:
+    """The best way through a transcript's graph for (time, features) projected frames, if any."""
+    selection = models.emissions.select(graph.used_states)
+    score = partial(models.emissions.log_likelihoods, selection=selection)
+    found = search(SearchSpace.of(graph, models.log_moves, graph.columns), frames, score, _BEAMS)
+    return found.best if found else None
 
 
 def why_too_short(

@@ -31,6 +31,8 @@ class Heard(NamedTuple):
     original_rate : int
     is_silent : bool
         Whether every sample is the same.
+    unprojected : (time, features), optional
+        The front end's frames, if `frames` are a model's own.
     """
 
     frames: Floats
@@ -38,6 +40,7 @@ class Heard(NamedTuple):
     seconds: float
     original_rate: int
     is_silent: bool
+    unprojected: Floats | None = None
 
 
 def hear(blocks: Iterable[Audio], settings: FeatureSettings) -> Heard:
@@ -78,7 +81,10 @@ def projected(models: AcousticModel, heard: list[Heard]) -> list[Heard]:
     if models.projection is None:
         return heard
     frames = models.projection(Ragged.of([one.frames for one in heard]))
-    return [one._replace(frames=own) for one, own in zip(heard, frames, strict=True)]
+    return [
+        one._replace(frames=own, unprojected=one.frames if models.rescorer else None)
+        for one, own in zip(heard, frames, strict=True)
+    ]
 
 
 def _pieces(blocks: Iterable[Floats], shift: int) -> Iterator[tuple[Floats, slice]]:

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from latens.core.arrays import Floats, Ints
-from latens.core.errors import FileError
+from latens.core.errors import FileError, InputError
 from latens.core.executor import map_with_progress
 from latens.core.ragged import Ragged
 from latens.formats.corpus import Utterance
 from latens.models.gaussian.mixtures import Mixtures
+from latens.speech.acoustic import AcousticModel
 from latens.speech.labels import Adapt, groups_to_adapt
 from latens.speech.listening import Heard, projected
 from latens.speech.reader import Hearing, Held, Reader
@@ -21,6 +22,8 @@ from latens.speech.tasks import OneWord, Task
 
 Results = list[Recognition | FileError]
 Speakers = Sequence[Sequence[int]]
+
+CANNOT_ADAPT = "Segment models and ldms cannot be adapted. Use an hmm without rescoring."
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -39,6 +42,7 @@ def run(task: Task, hearing: Hearing, adapt: Adapt) -> Results:
 
     sources = [one or Utterance(Path()) for one in task.sources]
     if speakers := groups_to_adapt(sources, adapt, of_words=isinstance(task, OneWord)):
+        refuse_adapting(task.models)
         held = hearing.holding(
             hearing.map(lambda _, heard: projected(task.models, heard), "Reading")
         )
@@ -48,6 +52,12 @@ def run(task: Task, hearing: Hearing, adapt: Adapt) -> Results:
         results = hearing.map(search, "Searching")
     _warn_of_narrow_audio(task)
     return results
+
+
+def refuse_adapting(models: AcousticModel) -> None:
+    """Raise `InputError` if they have segment models."""
+    if models.rescorer is not None:
+        raise InputError(CANNOT_ADAPT)
 
 
 @dataclass(frozen=True, eq=False)

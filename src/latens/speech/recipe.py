@@ -28,9 +28,10 @@ from latens.speech.results import TrainingSummary
 from latens.speech.spelling import Spelling, Units
 
 if TYPE_CHECKING:
+    from latens.models.segments.training import Form
     from latens.speech.noise import Noise, NoiseLike
 
-Family = Literal["hmm", "gmm"]
+Family = Literal["hmm", "gmm", "ldm", "segment"]
 
 TRAINING_SNR = (0.0, 20.0)
 DEFAULT_CLASSES = 4
@@ -75,6 +76,10 @@ class Recipe:
     noise: "Noise | None" = None
     snr: tuple[float, float] = TRAINING_SNR
     mmi: bool | None = None
+    family: Family = "hmm"
+    rescore: bool = False
+    order: int | None = None
+    form: "Form | None" = None
 
     @classmethod
     def of(
@@ -92,6 +97,9 @@ class Recipe:
         noise: "NoiseLike | None" = None,
         snr: float | Sequence[float] = TRAINING_SNR,
         mmi: bool | None = None,
+        rescore: bool = False,
+        order: int | None = None,
+        form: "Form | None" = None,
         random_state: int = 0,
         **front_end: Any,
     ) -> Self:
@@ -103,9 +111,14 @@ class Recipe:
             if lexicon is not None or units not in (None, "phrases"):
                 raise InputError("A gmm models whole labels. Leave out the lexicon and the units.")
             n_states, units = 1, "phrases"
+        if family == "ldm":
+            if None not in (n_states, order) and n_states != order:
+                raise InputError("An ldm's states are its order. Give only one of the two.")
+            order, n_states = order or n_states, None
         recipe = cls(
             front_end, n_states, n_mixtures, perturb, random_state,
             units, as_lexicon(lexicon), as_language(lm, grammar), adapt, mmi=mmi,
+            family=family, rescore=rescore, order=order, form=form,
         )  # fmt: skip
         if noise is None:
             if snr != TRAINING_SNR:
@@ -122,6 +135,17 @@ class Recipe:
                 raise InputError(f"The number of {name} is {size!r}. Give 1 to {limit}, or none.")
         if not isinstance(self.seed, int | np.integer) or self.seed < 0:
             raise InputError(f"The seed is {self.seed!r}. Give a whole number, 0 or more.")
+        if self.rescore and self.family != "hmm":
+            raise InputError(f"Rescoring adds segments to an hmm, not to a {self.family} model.")
+        if self.has_segments:
+            from latens.models.segments.training import Plan
+
+            order = 1 if self.order is None else self.order
+            Plan(order, 1, self.form or "free", carries=True, floor=1, smoothing=0)
+        elif (self.order, self.form) != (None, None):
+            raise InputError(
+                "An order or a form is for the families ldm and segment, or rescoring."
+            )
         if self.units is not None:
             check_choice("units", self.units, get_args(Units))
             if self.lexicon is None and self.units == "phones":
@@ -130,6 +154,11 @@ class Recipe:
                 raise InputError(
                     f"With a lexicon the units are phones, not {self.units}. Give one or the other."
                 )
+
+    @property
+    def has_segments(self) -> bool:
+        """Whether the model is to have linear dynamic systems."""
+        return self.rescore or self.family in ("ldm", "segment")
 
     def uses_mmi(self, n_words: int, *, helps: bool) -> bool:
         """As was asked, or else where it `helps` and is quick."""

@@ -32,7 +32,7 @@ from latens.speech.languages import (
     as_lexicon,
 )
 from latens.speech.listening import hear
-from latens.speech.passes import Results, run, run_on
+from latens.speech.passes import Results, refuse_adapting, run, run_on
 from latens.speech.reader import Held, Reader
 from latens.speech.recipe import DEFAULT_CLASSES, TRAINING_SNR, Family, Parts, Recipe
 from latens.speech.recordings import require_all
@@ -44,6 +44,7 @@ from latens.speech.word_recipe import follow_word_recipe
 
 # What only sentences need is imported where it is used, so that single words start sooner.
 if TYPE_CHECKING:
+    from latens.models.segments.training import Form
     from latens.speech.decoder import Decoder
     from latens.speech.noise import NoiseLike
 
@@ -90,6 +91,9 @@ class Recognizer:
         noise: "NoiseLike | None" = None,
         snr: float | Sequence[float] = TRAINING_SNR,
         mmi: bool | None = None,
+        rescore: bool = False,
+        order: int | None = None,
+        form: "Form | None" = None,
         n_jobs: int | None = None,
         random_state: int = 0,
         progress: Progress = no_progress,
@@ -100,8 +104,9 @@ class Recognizer:
         Parameters
         ----------
         corpus : list of Utterance, or a path for `read_corpus`
-        family : {"hmm", "gmm"}
-            A gmm ignores the order of the frames.
+        family : {"hmm", "gmm", "ldm", "segment"}
+            A gmm ignores the order of the frames. An ldm is one linear system for each unit, and a
+            segment model a chain of `n_states` of them.
         lexicon : path or Lexicon, optional
             With one, the units are phones.
         units : {"phrases", "words", "letters", "phones"}, optional
@@ -121,6 +126,11 @@ class Recognizer:
             Train also on copies with this noise, at ratios in dB within the range `snr`.
         mmi : bool, optional
             End with discriminative training. By default, where it has been found to help.
+        rescore : bool
+            Give an hmm segment models too, and let both decide.
+        order : int, optional
+        form : {"canonical", "free"}, optional
+            The size of the linear systems' state, and their form.
         n_jobs : int, optional
             Threads; by default one for each core. The model does not depend on it.
         random_state : int
@@ -140,7 +150,8 @@ class Recognizer:
         recipe = Recipe.of(
             family=family, lexicon=lexicon, units=units, lm=lm, grammar=grammar, adapt=adapt,
             n_states=n_states, n_mixtures=n_mixtures, perturb=perturb, noise=noise, snr=snr,
-            mmi=mmi, random_state=random_state, kind=kind, **front_end,
+            mmi=mmi, rescore=rescore, order=order, form=form,
+            random_state=random_state, kind=kind, **front_end,
         )  # fmt: skip
         utterances = labels.labelled(corpus)
         if recipe.units_for(utterances) == "phrases":
@@ -344,6 +355,7 @@ class Recognizer:
         """`adapt`, with the features from a `reader`."""
         from latens.speech.model_adaptation import Method, adapt_models
 
+        refuse_adapting(self.models)
         steps = Method.named(method, n_classes)
         utterances = sorted(utterances, key=lambda one: labels.standard_order(one)[1:])
         task = self._task(utterances, 0)

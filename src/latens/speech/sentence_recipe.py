@@ -71,7 +71,9 @@ def follow_sentence_recipe(
     held_back, weights = _hold_back(data), Weights()
     by_mmi = recipe.uses_mmi(len({*chain(*transcripts)}), helps=True)
     rivals = _rivals(transcripts, spelling) if by_mmi else None
-    stages = training.stages(_first_sizes(spelling), held_back, rivals, adapt=recipe.adapt)
+    stages = training.stages(
+        _first_sizes(spelling), held_back, rivals, adapt=recipe.adapt and not recipe.has_segments
+    )
     progress("Training", 0, N_STAGES)
     for done, (name, models) in enumerate(stages, 1):
         if name == "held back":
@@ -79,12 +81,28 @@ def follow_sentence_recipe(
             trial = recipe.language or estimate_ngram(kept, vocabulary=language.words)
             frames = models.project(data.frames.take(np.flatnonzero(held_back)))
             sentences = list(zip(frames, compress(transcripts, held_back), strict=True))
-            weights = choose_weights(Decoder(models, spelling, trial, weights), sentences, executor)
+            decoder = Decoder(models, spelling, trial, weights)
+            weights = choose_weights(decoder, sentences, executor)
         else:
             summary = replace(summary, mmi=tuple(training.objectives))
             yield name, Parts(spelling, front_end, models, summary, language, weights)
         progress("Training", done, N_STAGES)
     progress("Training", N_STAGES, N_STAGES)
+    if recipe.has_segments:
+        from latens.speech.segment_recipe import SegmentRecipe
+
+        progress("Segments", 0, 1)
+        originals = data.frames.part(slice(0, len(transcripts)))
+        models = SegmentRecipe(recipe, front_end, executor).of_sentences(
+            models,
+            replace(decoder, weights=weights),
+            originals,
+            data.networks,
+            transcripts,
+            held_back,
+        )
+        progress("Segments", 1, 1)
+        yield "segments", Parts(spelling, front_end, models, summary, language, weights)
     for place in training.unaligned:
         cause = why_too_short(said[place], spelling, models.tying, data.frames.lengths[place])
         _LOGGER.warning("Left out of training: %s %s", utterances[place].name, cause or MISMATCH)

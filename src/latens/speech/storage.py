@@ -4,7 +4,7 @@ Kernels do not check their indices, so every size and every index is checked on 
 """
 
 from dataclasses import asdict, fields, replace
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,11 +26,15 @@ from latens.speech.recipe import Parts
 from latens.speech.results import AdaptationSummary, TrainingSummary
 from latens.speech.spelling import Spelling, Units
 
+if TYPE_CHECKING:
+    from latens.speech.rescoring import Rescorer
+
 OF_WORDS, OF_SENTENCES = "word-recognizer", "sentence-recognizer"
 
 Arrays = dict[str, NDArray[Any]]
 
 _TINY = float(np.finfo(float).tiny)
+_SEGMENTS = "matrix", "noise", "initial_means", "initial_covariances"
 _GRAMMAR = "sources", "targets", "labels", "log_weights", "log_final"
 
 
@@ -43,6 +47,14 @@ def to_record(parts: Parts) -> ModelRecord:
     arrays = {"moves": models.moves, **_of_mixtures(models.emissions, "")}
     for prefix, part in (("tree.", models.tying.tree), ("projection.", models.projection)):
         arrays |= {} if part is None else _named(prefix, part._asdict())
+    if (rescorer := models.rescorer) is not None:
+        metadata["segments"] = {
+            "family": rescorer.family,
+            "weights": [rescorer.hmm_weight, rescorer.weight],
+        }
+        arrays |= _named(
+            "segments.", {name: getattr(rescorer.segments, name) for name in _SEGMENTS}
+        )
     if language is None:
         arrays["word_states"] = models.tying.sizes[1:]
         return ModelRecord(OF_WORDS, metadata | {"words": spelling.units}, arrays)
@@ -104,6 +116,8 @@ def from_record(record: ModelRecord) -> Parts:
     if emissions is None:
         raise ValueError("it has no means")
     models = AcousticModel(tying, moves, emissions, projection, adapted)
+    if "segments" in metadata:
+        models = replace(models, rescorer=_rescorer(metadata["segments"], arrays, tying, front_end))
     return Parts(spelling, front_end, models, summary, language, weights)
 
 
@@ -132,6 +146,30 @@ def _mixtures(arrays: Arrays, prefix: str, n_states: int, n_features: int) -> Mi
     )
     _require_shares(np.add.reduceat(weights, offsets[:-1]))
     return Mixtures(DiagonalGaussians(means, variances), weights, offsets)
+
+
+def _rescorer(
+    facts: dict[str, Any], arrays: Arrays, tying: Tying, front_end: FeatureSettings
+) -> "Rescorer":
+    from latens.models.segments.model import Segments
+    from latens.speech.rescoring import Rescorer
+
+    carries = {"segment": True, "ldm": False}[facts["family"]]
+    regimes = tying.n_states if carries else len(tying.sizes)
+    (_, joint, source), starts = arrays["segments.matrix"].shape, 1 if carries else regimes
+    if not 0 < (n := source - 1) < joint <= n + front_end.n_features:
+        raise ValueError("the segments do not fit the front end")
+    shapes = (regimes, joint, source), (regimes, joint, joint), (starts, n), (starts, n, n)
+    matrix, noise, means, covariances = (
+        _numbers(arrays, f"segments.{name}", shape)
+        for name, shape in zip(_SEGMENTS, shapes, strict=True)
+    )
+    for covariance in (noise, covariances):
+        np.linalg.cholesky(covariance)  # Its error is a ValueError.
+    hmm_weight, weight = _numbers(
+        {"weights": np.array(facts["weights"])}, "weights", (2,), 0
+    ).tolist()
+    return Rescorer(Segments(matrix, noise, means, covariances, carries), hmm_weight, weight)
 
 
 def _spelling(metadata: dict[str, Any]) -> Spelling:

@@ -126,7 +126,12 @@ class OneWord(Task):
     ) -> list[Recognition | FileError]:
         """Search some recordings' projected frames."""
         frames = Ragged.of([one.frames for one in heard])
-        found = self.words.decode(replace(self.models, emissions=emissions), frames)
+        if self.models.rescorer is None:
+            found = self.words.decode(replace(self.models, emissions=emissions), frames)
+        else:
+            from latens.speech.rescoring import rescore_words
+
+            found = rescore_words(self.words, self.models, frames)
         return list(map(self._result, places, heard, found))
 
     def states(self, held: Held, emissions: Mixtures) -> list[Ints | None]:

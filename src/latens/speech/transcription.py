@@ -1,16 +1,17 @@
 """The task of finding which sentence of a language each recording holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
+from latens.core.arrays import Floats
 from latens.models.gaussian.mixtures import Mixtures
 from latens.search.beam import Beams
 from latens.search.one_word import SCORE_INFLATION
 from latens.search.trace import Trace
-from latens.speech.confidence import confidences, is_steady
+from latens.speech.confidence import confidences, is_steady, plausibility
 from latens.speech.decoder import Decoder
 from latens.speech.listening import Heard
 from latens.speech.results import Alternative, Recognition
@@ -36,9 +37,15 @@ class Transcription(Search):
         if rough:
             trace = self.decoder.search(heard.frames, emissions, _ROUGH_BEAMS, _ROUGH_STRIDE)
             return Found(nothing, trace.best.states if trace else None)
-        beams = _BEAMS._replace(rivals=_BEAMS.width) if self.n_best > 1 else _BEAMS
+        beams = (
+            _BEAMS._replace(rivals=_BEAMS.width)
+            if self.n_best > 1 or self.models.rescorer
+            else _BEAMS
+        )
         if (trace := self.decoder.search(heard.frames, emissions, beams)) is None:
             return Found(nothing)
+        if self.models.rescorer and (result := self._rescored(place, heard, trace, nothing)):
+            return Found(result)
         words, (each, whole) = (
             self._words(trace.best.words.tolist()),
             confidences(trace, heard.levels),
@@ -46,11 +53,45 @@ class Transcription(Search):
         timed = self._timed(place, heard, words, trace.best.word_frames, each)
         return Found(Recognition(nothing.path, " ".join(words), whole, timed, self._best(trace)))
 
+    def _rescored(
+        self, place: int, heard: Heard, trace: Trace, nothing: Recognition
+    ) -> Recognition | None:
+        """A word's lead is the share of the list's odds that the sentences with it have."""
+        from latens.speech.rescoring import score_sentences
+
+        rescorer = self.models.rescorer
+        assert rescorer is not None
+        frames = heard.frames if heard.unprojected is None else heard.unprojected
+        if not (
+            found := score_sentences(self.decoder, frames, heard.frames, trace, self.n_best)
+        ).words:
+            return None
+        totals = found.totals(rescorer.hmm_weight, rescorer.weight)
+        order = np.argsort(-totals, kind="stable")
+        words, path, shares = found.words[order[0]], found.paths[order[0]], _shares(totals)
+        has = [[own.count(word) >= words.count(word) for own in found.words] for word in words]
+        each = (
+            np.reshape(has, (len(words), len(shares))) @ shares * plausibility(path, heard.levels)
+        )
+        texts, best = [" ".join(own) for own in found.words], order[: self.n_best]
+        others = map(Alternative, (texts[i] for i in best), _shares(totals[best]).tolist())
+        return replace(
+            nothing,
+            text=texts[order[0]],
+            confidence=float(min(each.prod(), shares[order[0]])),
+            words=self._timed(place, heard, words, path.word_frames, each.clip(max=1)),
+            alternatives=tuple(others),
+        )
+
     def _words(self, labels: Sequence[int]) -> list[str]:
         return [self.decoder.language.words[label] for label in labels]
 
     def _best(self, trace: Trace) -> tuple[Alternative, ...]:
         sentences = islice(trace.sentences(), self.n_best)
         best = {" ".join(self._words(labels)): score for labels, score in sentences}
-        odds = np.exp((np.array([*best.values()]) - trace.best.score) / SCORE_INFLATION)
-        return tuple(map(Alternative, best, (odds / odds.sum()).tolist()))
+        return tuple(map(Alternative, best, _shares(np.array([*best.values()])).tolist()))
+
+
+def _shares(scores: Floats) -> Floats:
+    odds = np.exp((scores - scores.max(initial=-np.inf)) / SCORE_INFLATION)
+    return odds / odds.sum()

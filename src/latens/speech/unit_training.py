@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,6 @@ from latens.core.shards import SHARD_FRAMES, MemoryShard
 from latens.models.gaussian.mixtures import Mixtures
 from latens.models.transforms import transformed
 from latens.models.tying import Tying
-from latens.search.beam import Beams
 from latens.search.graph import StateGraph, expand, expand_each
 from latens.search.network import Network
 from latens.search.space import SearchSpace
@@ -24,13 +22,11 @@ from latens.speech.acoustic import AcousticModel
 from latens.speech.adaptation import Adapter
 from latens.speech.estimation import Estimation
 from latens.speech.flat_start import flat_start
-from latens.speech.forcing import matches, search
+from latens.speech.forcing import forced_path, matches
 from latens.speech.frame_labels import FrameLabels
 from latens.speech.mmi import FOR_SENTENCES, Discrimination, find_contests
 
 N_STAGES = 7
-
-_BEAMS = Beams(150, 1000)
 
 # Tied states for the root of the number of frames, and Gaussians for each of those states.
 _STATES_PER_ROOT_FRAME = 1.3
@@ -197,12 +193,8 @@ class UnitTraining:
 
     def _align(self, model: AcousticModel, frames: Ragged) -> FrameLabels:
         def align(graph: StateGraph, own: Floats) -> Path | None:
-            selection = model.emissions.select(graph.used_states)
-            score = partial(model.emissions.log_likelihoods, selection=selection)
-            found = search(
-                SearchSpace.of(graph, model.log_moves, graph.columns), own, score, _BEAMS
-            )
-            return found.best if found and matches(found.best, model.tying) else None
+            path = forced_path(graph, model, own)
+            return path if path and matches(path, model.tying) else None
 
         def align_each(span: slice) -> list[Path | None]:
             graphs = expand_each(self.data.networks[span], model.tying)

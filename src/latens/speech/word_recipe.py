@@ -1,16 +1,19 @@
 """From recordings of single words to the parts of a recognizer."""
 
 from dataclasses import replace
-from itertools import compress
+from itertools import chain, compress
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from latens.core.arrays import Ints
 from latens.core.executor import Executor
 from latens.core.progress import Progress, no_progress
 from latens.core.ragged import Ragged
+from latens.core.splits import folds_by_group
 from latens.features.settings import MAX_FRAME_SAMPLES
 from latens.formats.corpus import Utterance
+from latens.speech.acoustic import AcousticModel
 from latens.speech.labels import refuse_unusable, vocabulary_of
 from latens.speech.languages import PHRASE_WEIGHTS
 from latens.speech.reader import Reader
@@ -63,11 +66,16 @@ def follow_word_recipe(recipe: Recipe, utterances: list[Utterance], reader: Read
         )
         for one in copies
     ]
+    if recipe.family in ("ldm", "segment"):  # The HMM only guides them.
+        recipe = replace(recipe, n_mixtures=recipe.n_mixtures or 1, mmi=bool(recipe.mmi))
     training = WordTraining(takes, recipe.n_states, recipe.n_mixtures, executor, progress)
     models = training.likeliest(noisy)
     history: list[float] = []
     if recipe.uses_mmi(len(takes), helps=bool(noisy)):
         models, history = training.discriminative(models)
+    if recipe.has_segments:
+        speakers = _by_word(utterances, [(one.speaker or "").casefold() for one in utterances])
+        models = _with_segments(models, training, recipe, survey, speakers)
     summary = TrainingSummary(
         takes=tuple(map(len, takes)),
         seconds=sum(one.seconds for one in originals),
@@ -77,6 +85,45 @@ def follow_word_recipe(recipe: Recipe, utterances: list[Utterance], reader: Read
         mmi=tuple(history),
     )
     return Parts(spelling, survey.settings, models, summary, recipe.language, PHRASE_WEIGHTS)
+
+
+def _with_segments(
+    models: AcousticModel,
+    training: WordTraining,
+    recipe: Recipe,
+    survey: Survey,
+    speakers: list[list[str]],
+) -> AcousticModel:
+    """For rescoring, the weights are chosen on folds of the takes, by `speakers` if possible."""
+    from latens.speech.segment_recipe import SegmentRecipe
+
+    segments, takes = SegmentRecipe(recipe, survey.settings, training.executor), training.takes
+    n_folds = _TRIAL_FOLDS * recipe.rescore
+    training.progress("Segments", 0, 1 + n_folds)
+    models = segments.of_words(models, training.examples)
+    errors, folds = [], _folds(speakers)
+    for fold in range(n_folds):
+        training.progress("Segments", 1 + fold, 1 + n_folds)
+        # A word with one take is never held back.
+        held = [(own == fold) & (own != fold).any() for own in folds]
+        tests = [(w, take) for w, own in enumerate(takes) for take in compress(own, held[w])]
+        if tests:
+            kept = [list(compress(own, ~out)) for own, out in zip(takes, held, strict=True)]
+            trial = replace(training, takes=kept, progress=no_progress)
+            both = segments.of_words(trial.likeliest(), trial.examples)
+            frames = Ragged.of([take.frames for _, take in tests])
+            errors.append(segments.word_errors(both, frames, np.array([w for w, _ in tests])))
+    training.progress("Segments", 1 + n_folds, 1 + n_folds)
+    return segments.blended(models, errors) if recipe.rescore else models
+
+
+def _folds(speakers: list[list[str]]) -> list[Ints]:
+    """Of each word's takes. Neighbours are often of one session, so they stay together."""
+    names = list(chain(*speakers))
+    if all(names) and len(set(names)) > 1:
+        folds = folds_by_group(names, min(len(set(names)), _TRIAL_FOLDS))
+        return np.split(folds, np.cumsum([len(own) for own in speakers])[:-1])
+    return [np.arange(len(own)) * _TRIAL_FOLDS // len(own) for own in speakers]
 
 
 def _read(recipe: Recipe, utterances: list[Utterance], reader: Reader) -> _Material:
@@ -122,8 +169,7 @@ def _trial_errors(material: _Material, executor: Executor, progress: Progress) -
     ]
     errors = 0.0
     for fold in range(_TRIAL_FOLDS):
-        # Neighbouring takes are often of one speaker or one session, so they stay together.
-        folds = [np.arange(len(own)) * _TRIAL_FOLDS // len(own) == fold for own in takes]
+        folds = [own == fold for own in _folds([[""] * len(own) for own in takes])]
         kept = [list(compress(own, ~held)) for own, held in zip(takes, folds, strict=True)]
         models = WordTraining(
             kept, material.recipe.n_states, None, executor, no_progress

@@ -121,11 +121,16 @@ class WordTraining:
             aligned = improve(aligned, shards, partial(AlignedMixtures.updated, floor=floor)).model
         return replace(models, emissions=aligned.emissions)
 
+    @property
+    def examples(self) -> list[Examples]:
+        """All that the `likeliest` models learned from."""
+        return [one for shard in self._shards for one in shard.load()]
+
     def discriminative(self, models: AcousticModel) -> tuple[AcousticModel, list[float]]:
         """The `likeliest` models after MMI on the same frames, and its objective at each step."""
         from latens.speech.mmi import FOR_WORDS, Discrimination, find_contests
 
-        examples = [one for shard in self._shards for one in shard.load()]
+        examples = self.examples
         frames = Ragged.of([own for one in examples for own in one.frames])
         rivals, *spaces = WordList(models.tying).spaces(models)
         truths = [(spaces[graph.network.words.max()], 0.0) for graph, own in examples for _ in own]

@@ -19,6 +19,7 @@ from latens.speech.evaluation import Evaluation, Trial
 from latens.speech.labels import Corpus, labelled, standard_order
 from latens.speech.model_adaptation import Method
 from latens.speech.noise import Noise, NoiseLike, add_noise
+from latens.speech.passes import CANNOT_ADAPT
 from latens.speech.reader import Reader
 from latens.speech.recipe import DEFAULT_CLASSES, Recipe
 from latens.speech.recognizer import Recognizer
@@ -75,8 +76,8 @@ def study(
     ----------
     corpus : list of Utterance, or a path for `read_corpus`
     vary : dict
-        Values for any of size, features, states, mixtures, family, perturb, mmi, noisy, snr,
-        adaptation and adapt, as in ``{"size": [100, 1000], "mixtures": [1, 8]}``.
+        Values for any of size, features, states, mixtures, family, order, rescore, perturb, mmi,
+        noisy, snr, adaptation and adapt, as in ``{"size": [100, 1000], "mixtures": [1, 8]}``.
     folds : {"speaker", "random"}, optional
         By default by speaker, if every word has two.
     n_folds : int, optional
@@ -220,7 +221,10 @@ class _Runs:
 
     def _recipe(self, setting: Setting) -> Recipe:
         noise = self.halves[0] if self.halves and setting.get("noisy") else None
-        return Recipe.of(**training_arguments(setting, self.training), noise=noise)
+        recipe = Recipe.of(**training_arguments(setting, self.training), noise=noise)
+        if recipe.has_segments and recipe.adapt:
+            raise InputError(CANNOT_ADAPT)
+        return recipe
 
     def _run(
         self, recipe: Recipe, settings: list[Setting], number: int, reader: Reader

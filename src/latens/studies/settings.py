@@ -23,6 +23,8 @@ TRAINING_ARGUMENTS = {
     "mixtures": "n_mixtures",
     "perturb": "perturb",
     "mmi": "mmi",
+    "rescore": "rescore",
+    "order": "order",
 }
 OF_TRAINING = *TRAINING_ARGUMENTS, "size", "noisy"
 
@@ -67,6 +69,8 @@ _READERS: dict[str, Callable[[str], Value]] = {
     "mixtures": _count(1, "auto"),
     "perturb": _switch,
     "mmi": _switch,
+    "rescore": _switch,
+    "order": _count(1, "auto"),
     "noisy": _switch,
     "size": _count(2, "all"),
     "snr": _snr,

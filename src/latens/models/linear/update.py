@@ -101,21 +101,35 @@ def maximise(
             gradient = statistics.matrix_gradient[regime, rows]
             noise_gradient = statistics.noise_gradient[regime, rows, rows]
             moments = _moments(number, products, own, gradient, noise_gradient)
-            change = solver(moments, own, free)
-            if pattern.stable and free is pattern.state:
-                change = _keeping_stable(matrix[regime, :n, :n], change, moments, own, free)
-            matrix[regime, rows] += change
-            noise[regime, rows, rows] = _best_noise(moments.after(change), own, free)
+            stable = pattern.stable and free is pattern.state
+            matrix[regime, rows], noise[regime, rows, rows] = regress(
+                matrix[regime, rows], own, moments, free, solver, stable=stable
+            )
 
     mean, covariance = system.initial_mean, system.initial_covariance
     if pattern.learns_initial:
         count = statistics.n_records
         gradients = statistics.initial_gradient[:, None], statistics.initial_covariance_gradient
         moments = _moments(count, np.full((1, 1), float(count)), covariance, *gradients)
-        change = closed_form(moments, covariance, pattern.initial)
-        mean = mean + change[:, 0]
-        covariance = _best_noise(moments.after(change), covariance, pattern.initial)
+        column, covariance = regress(mean[:, None], covariance, moments, pattern.initial)
+        mean = column[:, 0]
     return Update(System(matrix, noise, mean, covariance))
+
+
+def regress(
+    matrix: Floats,
+    noise: Floats,
+    moments: Moments,
+    free: Freedom,
+    solver: Solver = closed_form,
+    *,
+    stable: bool = False,
+) -> tuple[Floats, Floats]:
+    """A regression's better matrix and noise. A `stable` one begins with its transition."""
+    change = solver(moments, noise, free)
+    if stable:
+        change = _keeping_stable(matrix[:, : len(matrix)], change, moments, noise, free)
+    return matrix + change, _best_noise(moments.after(change), noise, free)
 
 
 def _moments(

@@ -1,0 +1,1 @@
+"""Linear dynamic segment models: a state-space system for each stretch of a sequence."""
