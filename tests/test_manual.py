@@ -16,6 +16,7 @@ ROOT = Path(__file__).parent.parent
         "docs/sentences.md",
         "docs/adaptation.md",
         "docs/studies.md",
+        "docs/segments.md",
         "docs/alignment.md",
         "docs/language.md",
         "docs/features.md",

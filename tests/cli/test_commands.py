@@ -149,3 +149,13 @@ def test_help_and_version(run):
     for command in ("demo", "train", "recognize", "evaluate", "features", "info"):
         assert command in run("--help").out
         assert "--json" in run(f"{command} -h").out
+
+
+def test_the_dynamic_families(run):
+    facts = run("train words.csv --family ldm --states 5 -o ldm.latens --json").json["segments"]
+    assert (facts["family"], facts["order"], facts["systems"]) == ("ldm", 5, 4)
+    assert (
+        "19 systems (segment)" in run("train words.csv --family segment --states 6 -o a.latens").out
+    )
+    assert run("evaluate a.latens words.csv --json").json["errors"] == 0
+    assert "cannot be adapted" in run("evaluate ldm.latens words.csv --adapt").err

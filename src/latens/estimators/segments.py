@@ -30,6 +30,7 @@ _FRAMES_PER_SEGMENT, _MOST_SEGMENTS, _USUAL_ORDER = 4, 16, 16
 # In nats. A sequence with fewer frames than segments ends early, at this cost for each one missed.
 _MISSED_SEGMENT = 30.0
 _GUIDE_ITERATIONS = 10
+_FRAMES_PER_SLOPE = 7
 
 
 class _DynamicClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -45,7 +46,7 @@ class _DynamicClassifier(ClassifierMixin, BaseEstimator, ABC):
     form: Form
     init: str
     variance_floor: float
-    smoothing: float
+    smoothing: float | None
     max_iter: int
     tol: float
     warm_start: bool
@@ -77,7 +78,9 @@ class _DynamicClassifier(ClassifierMixin, BaseEstimator, ABC):
         frames, m = sequences.frames, sequences.n_channels
         classes, class_of = labels_of(y, len(frames))
         order = min(m, _USUAL_ORDER) if self.order is None else self.order
-        plan = Plan(order, m, self.form, self._carries, self.variance_floor, self.smoothing)
+        check_count("order", order)
+        smoothing = _FRAMES_PER_SLOPE * (order + 1) if self.smoothing is None else self.smoothing
+        plan = Plan(order, m, self.form, self._carries, self.variance_floor, smoothing)
         if goes_on and not np.array_equal(classes, self.classes_):
             raise InputError("A warm start needs the same classes as the last fit.")
 
@@ -181,8 +184,9 @@ class LDMClassifier(_DynamicClassifier):
         The start is deterministic, unless its noise covariances are to be drawn at random.
     variance_floor : float
         The least output noise, as a share of the variance within classes.
-    smoothing : float
-        In frames, how far each class is drawn to one system fitted to them all. 0 is plain EM.
+    smoothing : float, optional
+        In frames, how far each class is drawn to one system fitted to them all. By default 7 for
+        each state and 7 more, and 0 is plain EM.
     max_iter : int
     tol : float
         Stop when an iteration gains less than this, in nats per frame. 0 runs every iteration.
@@ -212,7 +216,7 @@ class LDMClassifier(_DynamicClassifier):
         form: Form = "free",
         init: str = "data",
         variance_floor: float = 0.01,
-        smoothing: float = 30.0,
+        smoothing: float | None = None,
         max_iter: int = 50,
         tol: float = 1e-3,
         warm_start: bool = False,
@@ -252,7 +256,7 @@ class SegmentClassifier(_DynamicClassifier):
         In each chain. By default one for every four frames of the typical sequence, up to 16.
     segmentation : "search" or "hmm"
         Frames first get their segments from an HMM. The search improves on that by dynamic
-        programming: after two iterations of training, and in every prediction.
+        programming: after every two iterations of training, and in every prediction.
     order, form, init, variance_floor, smoothing, max_iter, tol, warm_start, n_jobs, random_state
         As for `LDMClassifier`, with segments in place of classes.
 
@@ -277,7 +281,7 @@ class SegmentClassifier(_DynamicClassifier):
         segmentation: str = "search",
         init: str = "data",
         variance_floor: float = 0.1,
-        smoothing: float = 100.0,
+        smoothing: float | None = None,
         max_iter: int = 20,
         tol: float = 1e-2,
         warm_start: bool = False,
@@ -331,4 +335,6 @@ class SegmentClassifier(_DynamicClassifier):
         hmm, nodes = self.guides_[index], np.arange(self.n_segments_)
         arcs = replace(hmm.arcs, log_final=-_MISSED_SEGMENT * nodes[::-1])
         path = viterbi(arcs, frames.with_values(hmm.emissions.log_likelihoods(frames.values))).nodes
-        return replace(arcs, columns=nodes + index * len(nodes)), path
+        # Free moves, or a class that runs to its last segment at once would pay less than others.
+        free = np.zeros_like(arcs.log_weights)
+        return replace(arcs, columns=nodes + index * len(nodes), log_weights=free), path

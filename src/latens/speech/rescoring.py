@@ -91,8 +91,8 @@ def score_words(words: WordList, models: AcousticModel, frames: Ragged) -> WordS
     for search in (False, True):
         chosen = _best(own, _SEARCHED) & tried if search else tried
         for word in np.flatnonzero(chosen.any(axis=0)).tolist():
-            graph, places = words.word_graphs[word], np.flatnonzero(chosen[:, word])
-            some = frames.take(places)
+            graph, places = words.word_graphs[word], np.flatnonzero(chosen[:, word]).tolist()
+            some = frames.take(np.array(places))
             if not search:
                 nodes = np.split(models.best_nodes(graph, some), some.offsets[1:-1])
                 paths |= {(place, word): one for place, one in zip(places, nodes, strict=True)}

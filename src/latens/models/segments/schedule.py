@@ -18,7 +18,7 @@ from latens.models.segments.model import Segments
 from latens.models.segments.search import Pruning, best_paths
 from latens.models.segments.training import Learner
 
-GUIDED_ITERATIONS = 2
+_ITERATIONS_ON_ONE_PATH = 2
 
 
 class Guided(NamedTuple):
@@ -54,9 +54,14 @@ def train(
     resegment: bool = True,
 ) -> tuple[Learner, Fit[Segments]]:
     """So many iterations in all. A state that does not carry has no use for other paths."""
-    if not (resegment and learner.standard.carries and max_iter > GUIDED_ITERATIONS):
+    if not (resegment and learner.standard.carries):
         return learner.improved(joined(examples), executor, max_iter, tol)
-    learner, first = learner.improved(joined(examples), executor, GUIDED_ITERATIONS)
-    found = list(executor.map(partial(resegmented, learner.segments), map(MemoryShard, examples)))
-    learner, fit = learner.improved(joined(found), executor, max_iter - GUIDED_ITERATIONS, tol)
-    return learner, replace(fit, history=first.history + fit.history)
+    history: tuple[float, ...] = ()
+    while True:
+        steps = min(_ITERATIONS_ON_ONE_PATH, max_iter - len(history))
+        learner, fit = learner.improved(joined(examples), executor, steps, tol)
+        history += fit.history
+        if fit.converged or len(history) == max_iter:
+            return learner, replace(fit, history=history)
+        search = partial(resegmented, learner.segments)
+        examples = list(executor.map(search, map(MemoryShard, examples)))
