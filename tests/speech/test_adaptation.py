@@ -141,8 +141,7 @@ def test_unlabelled_takes_of_two_words_are_not_adapted_to(digit_model, own, capl
         own[45:135]
     )
     assert "too few different words" in caplog.text
-    with pytest.raises(latens.InputError, match="too few different words"):
-        digit_model.adapt(own[45:135], unsupervised=True)
+    assert digit_model.adapt(own[45:135], unsupervised=True).models is digit_model.models
 
 
 def test_answers_that_adaptation_changed_are_not_called_certain(digit_model, own):

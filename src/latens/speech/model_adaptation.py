@@ -72,13 +72,15 @@ def adapt_models(
             Held(reader.executor, reader.progress, as_words, moved), current.emissions
         )
         pairs = [(own, path) for own, path in zip(frames, states, strict=True) if path is not None]
+        if not pairs and supervised:
+            raise InputError("No recording fits its transcript. Check that the texts are theirs.")
         if not pairs:
-            raise InputError(
-                "No recording fits its transcript: check that the texts belong to the audio."
-                if supervised
-                else "The recordings hold too little speech, or too few different words, to adapt "
-                "to without labels. Give more of them, or labels."
+            _LOGGER.warning(
+                "The recordings hold too little speech, or too few different words, to adapt to "
+                "without labels. Give more of them, or labels."
             )
+            seconds = sum(one.seconds for one in heard)
+            return models, AdaptationSummary(len(heard), seconds, supervised, (), 0.0)
         data = AlignedFrames(*map(np.concatenate, zip(*pairs, strict=True)))
         current, steps, transform = _adapt(
             models, data, wanted, method.n_classes, task.front_end.n_statics, one_voice
@@ -136,7 +138,8 @@ def _adapt(
     """The new models, the steps that were taken, and any transform of the frames."""
     adapter, transform, done = Adapter((one_voice and models.adapted) or models.emissions), None, []
     spoken = np.unique(data.states[data.states >= models.n_pauses])
-    if len(np.unique(np.searchsorted(models.tying.offsets, spoken, "right"))) < 2:
+    units = np.unique(np.searchsorted(models.tying.offsets, spoken, "right"))
+    if models.tying.tree is None and len(units) < 2:
         return models, (), None  # One word says nothing of how the others would sound.
     if "fmllr" in steps and len(spoken) >= min(models.tying.n_states / 2, _FMLLR_STATES):
         transform = adapter.fit_if_enough(*data, models.n_pauses)
