@@ -12,8 +12,8 @@ TWO_CLASSES = (0.3, 0.7, 0.07, 0.06, 5, 0.2), (0.7, 0.3, 0.03, 0.02, 7, 0.1)
 PUBLISHED_SCORES = (-0.25, -1.40), (-6.32, 0.35)
 ITERATIONS = 1, 2, 3, 5, 10, 20
 PLAIN_EM = {"smoothing": 0, "variance_floor": 1e-4, "tol": 0}
-# AN4 has no SH, so CH stands in.
-PHONES = "AA", "AE", "EH", "M", "N", "F", "CH", "Z"
+# AN4 has no SH and few speakers say AE, so CH and IY stand in.
+PHONES = "AA", "IY", "EH", "M", "N", "F", "CH", "Z"
 ORDERS, DRAWS = (1, 2, 4, 7, 10, 13, 20), 8
 
 

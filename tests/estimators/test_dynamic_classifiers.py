@@ -5,6 +5,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 import latens
@@ -62,6 +63,11 @@ def test_the_search_finds_a_change_of_dynamics_that_an_hmm_cannot_see():
         model = latens.SegmentClassifier(2, segmentation=segmentation).fit(x, np.arange(80) % 2)
         return np.median(np.abs([(one == 0).sum() for one in model.segment(x)] - np.array(cuts)))
 
+    whole = latens.SegmentClassifier(2, max_iter=4, tol=0).fit(x, np.arange(80) % 2)
+    parts = latens.SegmentClassifier(2, max_iter=2, tol=0, warm_start=True)
+    assert_allclose(
+        parts.fit(x, np.arange(80) % 2).fit(x, np.arange(80) % 2).history_, whole.history_[2:]
+    )
     assert miss("search") <= 2 < miss("hmm") / 2
 
 
@@ -107,7 +113,8 @@ def test_a_warm_start_goes_on_and_random_starts_differ():
     ("settings", "cause"),
     [
         ({"order": 0}, "order is 0"),
-        ({"order": 12}, "Use the free form"),
+        ({"smoothing": -1}, "0 or more"),
+        ({"order": 12, "form": "canonical"}, "Use the free form"),
         ({"form": "round"}, "form is 'round'"),
         ({"n_segments": 0}, "n_segments is 0"),
         ({"segmentation": "none"}, "segmentation is"),
@@ -116,6 +123,15 @@ def test_a_warm_start_goes_on_and_random_starts_differ():
 def test_settings_that_cannot_be_used(settings, cause):
     with pytest.raises(latens.InputError, match=cause):
         latens.SegmentClassifier(**settings).fit(*rhythms(4))
+
+
+def test_a_fit_that_fails_leaves_no_half_of_a_model():
+    x, y = rhythms(4)
+    model = latens.SegmentClassifier(2).fit(x, y)
+    with pytest.raises(latens.InputError, match="limit of 128"):
+        model.set_params(n_segments=9).fit([np.tile(one, 70) for one in x], y)
+    with pytest.raises(NotFittedError):
+        model.predict(x)
 
 
 def test_gaps_are_refused_by_name():

@@ -9,7 +9,7 @@ import tones
 
 import latens
 from latens.formats.model_file import write_model
-from latens.speech import storage
+from latens.speech import segment_recipe, storage
 from latens.speech.recipe import Parts
 
 KINDS = [{"family": "segment"}, {"family": "ldm"}, {"rescore": True}]
@@ -54,6 +54,19 @@ def test_it_is_the_segments_that_decide(segment_model, new_whistles):
     assert heard == [one.text for one in new_whistles[::-1]]
 
 
+@pytest.mark.parametrize("useless", ["hmm", "segments"])
+def test_the_weights_go_to_the_model_that_is_right(useless, whistles, monkeypatch):
+    real, rng = segment_recipe.score_words, np.random.default_rng(0)
+
+    def spoilt(*arguments):
+        scores = real(*arguments)
+        return scores._replace(**{useless: 1e5 * rng.normal(size=scores.hmm.shape)})
+
+    monkeypatch.setattr(segment_recipe, "score_words", spoilt)
+    rescorer = latens.Recognizer.train(whistles, rescore=True).models.rescorer
+    assert (rescorer.hmm_weight if useless == "hmm" else rescorer.weight) == 0
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_sentences(kind, sentences, tone_lexicon, tmp_path):
     latens.Recognizer.train(sentences, lexicon=tone_lexicon, **kind).save(tmp_path / "a.latens")
@@ -63,6 +76,38 @@ def test_sentences(kind, sentences, tone_lexicon, tmp_path):
     assert [one.word for one in result.words] == result.alternatives[0].text.split()
     assert sum(one.probability for one in result.alternatives) == pytest.approx(1)
     assert 0 < result.confidence <= min(one.confidence for one in result.words) <= 1
+
+
+def test_segments_choose_within_a_grammar_and_a_stray_word_is_doubted(tmp_path):
+    def twin(word, rng):
+        return sounds.whistle("fall" if word == "drop" else word, rng)
+
+    corpus = sounds.record(tmp_path, twin, ["drop", "fall", "hill", "rise"])
+    (tmp_path / "a.gram").write_text("#JSGF V1.0; grammar a; public <s> = drop | fall;")
+    model = latens.Recognizer.train(
+        corpus, family="segment", n_states=4, grammar=tmp_path / "a.gram"
+    )
+    assert model.recognize(corpus[-1]).confidence < 0.1
+    rescorer = model.models.rescorer
+    for spoilt, expected in ((slice(1, 5), "fall"), (slice(5, 9), "drop")):
+        noise = rescorer.segments.noise.copy()
+        noise[spoilt] *= 9
+        own = replace(rescorer, segments=replace(rescorer.segments, noise=noise))
+        assert (
+            replace(model, models=replace(model.models, rescorer=own)).recognize(corpus[0]).text
+            == expected
+        )
+
+
+def test_noise_reaches_the_segments(whistles, sentences, tone_lexicon, tmp_path):
+    soundfile.write(
+        hiss := tmp_path / "hiss.wav", np.random.default_rng(0).normal(size=9000) / 9, 8000
+    )
+    words = latens.Recognizer.train(whistles, rescore=True, noise=hiss)
+    assert words.evaluate(latens.add_noise(whistles, hiss, 0, random_state=5)).errors == 0
+    tests = latens.add_noise(sentences[:10], hiss, 5, random_state=5)
+    model = latens.Recognizer.train(sentences, lexicon=tone_lexicon, family="segment", noise=hiss)
+    assert model.evaluate(tests).wer < 0.06
 
 
 def test_word_segments_join_under_a_language(segment_model):
@@ -88,6 +133,10 @@ def test_what_does_not_go_together_is_refused(segment_model, whistles):
         (
             lambda: latens.study(whistles, vary={"family": "hmm,ldm"}, adapt=True),
             "cannot be adapted",
+        ),
+        (
+            lambda: latens.Recognizer.train(whistles, family="segment", order=64, form="canonical"),
+            "up to 52 states",
         ),
         (lambda: latens.Recognizer.train(whistles, order=4), "for the families ldm and segment"),
         (lambda: latens.Recognizer.train(whistles, family="ldm", rescore=True), "Rescoring adds"),

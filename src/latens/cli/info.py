@@ -100,8 +100,8 @@ def print_description(recognizer: "Recognizer") -> None:
         )
     if facts := describe(recognizer).get("segments"):
         print(
-            "Segments    {systems} systems ({family}) of order {order} on {channels} features; "
-            "weight {weight:g}, and the HMM's {hmm_weight:g}".format(**facts)
+            "Dynamics    {systems} systems ({family}) of order {order} on {channels} features. The "
+            "HMM above guides them; scores weigh {weight:g} to its {hmm_weight:g}".format(**facts)
         )
     if data.noisy_copies:
         print(f"Noise       {_count(data.noisy_copies, 'noisy version')} of each recording")

@@ -90,7 +90,8 @@ StateSize = Annotated[
     int | None, Option("--order", metavar="N", help="The state's size in an ldm or a segment.")
 ]
 Form = Annotated[
-    str | None, Option(metavar="KIND", help="canonical or free. [default: free only for an ldm]")
+    str | None,
+    Option(metavar="KIND", help="canonical or free. [default: free for an ldm or a high order]"),
 ]
 
 Noises = Annotated[

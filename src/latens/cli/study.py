@@ -23,8 +23,8 @@ def study(
         list[str] | None,
         Option(
             metavar="NAME=A,B",
-            help="Values of size, features, states, mixtures, family, order, rescore, perturb, "
-            "mmi, noisy, snr, adaptation or adapt. Repeat it to try every combination.",
+            help="Values of size, features, states, mixtures, family, order, form, rescore, "
+            "perturb, mmi, noisy, snr, adaptation or adapt. Repeat it to try every combination.",
         ),
     ] = None,
     folds: Annotated[

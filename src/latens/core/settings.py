@@ -30,6 +30,12 @@ def check_number(name: str, value: Any, above: float, below: float = np.inf) -> 
         raise InputError(f"{name} is {value!r}. Give a number above {above}{upper}.")
 
 
+def check_amount(name: str, value: Any) -> None:
+    """Refuse anything but a finite number that is not negative."""
+    if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+        raise InputError(f"{name} is {value!r}. Give a number of 0 or more.")
+
+
 def make_rng(random_state: Any) -> np.random.Generator:
     """A generator from a seed or from either kind of NumPy generator. None seeds it afresh."""
     if isinstance(random_state, np.random.RandomState):

@@ -15,22 +15,24 @@ from latens.core.errors import InputError
 from latens.core.executor import open_executor
 from latens.core.ragged import Ragged, even_spans
 from latens.core.sequences import Sequences, read_sequences
-from latens.core.settings import check_choice, check_count, check_number, make_rng
+from latens.core.settings import check_amount, check_choice, check_count, make_rng
 from latens.core.shards import SHARD_FRAMES, MemoryShard
 from latens.estimators.classifier import SequenceClassifier, accuracy, labels_of
 from latens.estimators.hmm import HMM
 from latens.models.hmm.model import HiddenMarkovModel
 from latens.models.hmm.trellis import Arcs, viterbi
 from latens.models.linear.records import Records
-from latens.models.segments.schedule import Guided, joined, train
+from latens.models.segments.model import Segments
+from latens.models.segments.schedule import Guided, joined, resegmented, train
 from latens.models.segments.search import GUIDE_ONLY, Pruning, best_paths
-from latens.models.segments.training import Form, Learner, Plan
+from latens.models.segments.training import LARGEST_BLOCK, Form, Learner, Plan
 
 _FRAMES_PER_SEGMENT, _MOST_SEGMENTS, _USUAL_ORDER = 4, 16, 16
-# In nats. A sequence with fewer frames than segments ends early, at this cost for each one missed.
+# In nats. Any sequence may end early, as a short one must, at this cost for each segment missed.
 _MISSED_SEGMENT = 30.0
 _GUIDE_ITERATIONS = 10
 _FRAMES_PER_SLOPE = 7
+_LEAST_ORDER = 3  # An oscillation and a level.
 
 
 class _DynamicClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -43,7 +45,7 @@ class _DynamicClassifier(ClassifierMixin, BaseEstimator, ABC):
     __metadata_request__score: ClassVar = {"inputs": True, "sample_weight": None}
 
     order: int | None
-    form: Form
+    form: Form | None
     init: str
     variance_floor: float
     smoothing: float | None
@@ -53,6 +55,7 @@ class _DynamicClassifier(ClassifierMixin, BaseEstimator, ABC):
     n_jobs: int | None
     random_state: Any
 
+    model_: Segments
     _carries: ClassVar[bool]
 
     @property
@@ -72,17 +75,24 @@ class _DynamicClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Fit to a list of (time, channels) sequences, a label for each, and any (time, inputs)."""
         check_choice("init", self.init, ("data", "random"))
         check_count("max_iter", self.max_iter)
-        check_number("tol", self.tol, above=-1e-300)
+        check_amount("tol", self.tol)
         goes_on = self.warm_start and hasattr(self, "model_")
         sequences, controls = self._read(X, inputs, is_fitted=goes_on)
         frames, m = sequences.frames, sequences.n_channels
         classes, class_of = labels_of(y, len(frames))
-        order = min(m, _USUAL_ORDER) if self.order is None else self.order
+        order = min(max(m, _LEAST_ORDER), _USUAL_ORDER) if self.order is None else self.order
         check_count("order", order)
         smoothing = _FRAMES_PER_SLOPE * (order + 1) if self.smoothing is None else self.smoothing
-        plan = Plan(order, m, self.form, self._carries, self.variance_floor, smoothing)
+        form = self.form or ("canonical" if m <= order <= LARGEST_BLOCK * m else "free")
+        plan = Plan(order, m, form, self._carries, self.variance_floor, smoothing)
         if goes_on and not np.array_equal(classes, self.classes_):
             raise InputError("A warm start needs the same classes as the last fit.")
+
+        if goes_on and order != self.model_.system.order:
+            raise InputError("A warm start needs the same order as the last fit.")
+        # A fit that fails must not leave its guides beside an earlier model.
+        if not goes_on and hasattr(self, "model_"):
+            del self.model_
 
         n_regimes = 0 if goes_on else self._fit_guides(frames, class_of)
         examples = [
@@ -94,6 +104,8 @@ class _DynamicClassifier(ClassifierMixin, BaseEstimator, ABC):
             if not goes_on:
                 rng = make_rng(self.random_state or 0) if self.init == "random" else None
                 self._learner = Learner.start(joined(examples), n_regimes, plan, executor, rng)
+            elif self._searches:
+                examples = resegmented(self.model_, examples, executor)
             self._learner, fit = train(
                 self._learner, examples, executor, self.max_iter, self.tol, resegment=self._searches
             )
@@ -162,7 +174,8 @@ class _DynamicClassifier(ClassifierMixin, BaseEstimator, ABC):
             sequences.check_channels(self.n_features_in_, getattr(self, "feature_names_in_", None))
             if (given := controls.values.shape[1]) != (wanted := self.model_.system.n_inputs):
                 raise InputError(
-                    f"The model has {wanted} inputs, not {given}. Pass them as inputs=."
+                    f"The model has {wanted} inputs, not {given}. Pass inputs= as in fit. Inside "
+                    "scikit-learn's tools that needs enable_metadata_routing=True in set_config."
                 )
         return sequences, controls
 
@@ -178,7 +191,7 @@ class LDMClassifier(_DynamicClassifier):
     Parameters
     ----------
     order : int, optional
-        The size of the state. By default the number of channels, up to 16.
+        The size of the state. By default the number of channels, from 3 to 16.
     form : "free" or "canonical"
     init : "data" or "random"
         The start is deterministic, unless its noise covariances are to be drawn at random.
@@ -213,7 +226,7 @@ class LDMClassifier(_DynamicClassifier):
         self,
         order: int | None = None,
         *,
-        form: Form = "free",
+        form: Form | None = "free",
         init: str = "data",
         variance_floor: float = 0.01,
         smoothing: float | None = None,
@@ -257,7 +270,9 @@ class SegmentClassifier(_DynamicClassifier):
     segmentation : "search" or "hmm"
         Frames first get their segments from an HMM. The search improves on that by dynamic
         programming: after every two iterations of training, and in every prediction.
-    order, form, init, variance_floor, smoothing, max_iter, tol, warm_start, n_jobs, random_state
+    form : "canonical" or "free", optional
+        By default canonical, unless some channel would then head no state, or more than four.
+    order, init, variance_floor, smoothing, max_iter, tol, warm_start, n_jobs, random_state
         As for `LDMClassifier`, with segments in place of classes.
 
     Attributes
@@ -277,7 +292,7 @@ class SegmentClassifier(_DynamicClassifier):
         n_segments: int | None = None,
         order: int | None = None,
         *,
-        form: Form = "canonical",
+        form: Form | None = None,
         segmentation: str = "search",
         init: str = "data",
         variance_floor: float = 0.1,

@@ -37,11 +37,13 @@ def transcript_network(words: Sequence[str], spelling: Spelling) -> Network:
     )
 
 
-def forced_path(graph: StateGraph, models: AcousticModel, frames: Floats) -> Path | None:
+def forced_path(
+    graph: StateGraph, models: AcousticModel, frames: Floats, beams: Beams = _BEAMS
+) -> Path | None:
     """The best way through a transcript's graph for (time, features) projected frames, if any."""
     selection = models.emissions.select(graph.used_states)
     score = partial(models.emissions.log_likelihoods, selection=selection)
-    found = search(SearchSpace.of(graph, models.log_moves, graph.columns), frames, score, _BEAMS)
+    found = search(SearchSpace.of(graph, models.log_moves, graph.columns), frames, score, beams)
     return found.best if found else None
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 import numpy as np
 
 from latens.core.errors import InputError
+from latens.core.executor import Executor
 from latens.core.settings import check_choice
 from latens.features.settings import FeatureSettings
 from latens.formats.corpus import Utterance
@@ -30,6 +31,7 @@ from latens.speech.spelling import Spelling, Units
 if TYPE_CHECKING:
     from latens.models.segments.training import Form
     from latens.speech.noise import Noise, NoiseLike
+    from latens.speech.segment_recipe import SegmentRecipe
 
 Family = Literal["hmm", "gmm", "ldm", "segment"]
 
@@ -136,12 +138,12 @@ class Recipe:
         if not isinstance(self.seed, int | np.integer) or self.seed < 0:
             raise InputError(f"The seed is {self.seed!r}. Give a whole number, 0 or more.")
         if self.rescore and self.family != "hmm":
-            raise InputError(f"Rescoring adds segments to an hmm, not to a {self.family} model.")
+            raise InputError(f"Rescoring adds segments to an hmm, not to the family {self.family}.")
         if self.has_segments:
-            from latens.models.segments.training import Plan
+            from latens.models.segments.training import MAX_ORDER, Plan
 
             order = 1 if self.order is None else self.order
-            Plan(order, 1, self.form or "free", carries=True, floor=1, smoothing=0)
+            Plan(order, MAX_ORDER, self.form or "free", carries=True, floor=1, smoothing=0)
         elif (self.order, self.form) != (None, None):
             raise InputError(
                 "An order or a form is for the families ldm and segment, or rescoring."
@@ -159,6 +161,16 @@ class Recipe:
     def has_segments(self) -> bool:
         """Whether the model is to have linear dynamic systems."""
         return self.rescore or self.family in ("ldm", "segment")
+
+    def for_segments(
+        self, front_end: FeatureSettings, executor: Executor
+    ) -> "SegmentRecipe | None":
+        """How to train them, if it has any. Settings that do not fit the front end are refused."""
+        if not self.has_segments:
+            return None
+        from latens.speech.segment_recipe import SegmentRecipe
+
+        return SegmentRecipe(self, front_end, executor)
 
     def uses_mmi(self, n_words: int, *, helps: bool) -> bool:
         """As was asked, or else where it `helps` and is quick."""

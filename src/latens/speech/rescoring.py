@@ -8,10 +8,12 @@ import numpy as np
 
 from latens.core.arrays import Bools, Floats, Ints
 from latens.core.ragged import Ragged
+from latens.language.ngram import NGram
 from latens.models.linear.records import Records
 from latens.models.segments.model import Segments
 from latens.models.segments.schedule import Guided
 from latens.models.segments.search import GUIDE_ONLY, Pruning, best_paths
+from latens.search.beam import Beams
 from latens.search.graph import StateGraph, expand_each
 from latens.search.one_word import Hypothesis
 from latens.search.trace import Path, Trace
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
 
 # So many of the HMM's best are scored along its paths, and the best few of those along their own.
 _WORDS, _SENTENCES, _SEARCHED = 10, 20, 3
+# Wider than the search that found a sentence, so as to find at least that path again.
+_WIDE_BEAMS = Beams(600, 2000)
+_BLOCK_FRAMES = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +150,7 @@ def score_sentences(
     found = [
         (words, path, score)
         for words, graph, (_, score) in zip(texts, graphs, listed, strict=True)
-        if (path := forced_path(graph, models, projected))
+        if (path := forced_path(graph, models, projected, _WIDE_BEAMS))
     ]
     whole = Ragged.of([frames])
     examples = [_example(models, path.graph, whole, path.nodes) for _, path, _ in found]
@@ -153,9 +158,23 @@ def score_sentences(
     for place in np.argsort(-own)[:_SEARCHED]:
         own[place] = models.rescorer.scores(examples[place], search=True)[0]
     hmm, scores = np.array([[path.score, score] for _, path, score in found]).reshape(-1, 2).T
-    return SentenceScores(
-        [one[0] for one in found], [one[1] for one in found], scores - hmm, hmm, own
-    )
+    texts, language = [one[0] for one in found], scores - hmm
+    if isinstance(decoder.language, NGram):  # The two searches need not have found the same path.
+        scale, penalty = decoder.weights
+        language = np.array(
+            [scale * decoder.language.log_probability(w) - penalty * len(w) for w in texts]
+        )
+    return SentenceScores(texts, [one[1] for one in found], language, hmm, own)
+
+
+def with_fits_of_all(path: Path, models: AcousticModel, projected: Floats) -> Path:
+    """A forced path's fits are against its own states, and confidence needs them against all."""
+    fits, states = np.empty(len(projected)), path.states
+    for first in range(0, len(projected), _BLOCK_FRAMES):
+        block = slice(first, first + _BLOCK_FRAMES)
+        scores = models.emissions.log_likelihoods(projected[block])
+        fits[block] = scores[np.arange(len(scores)), states[block]] - scores.max(axis=1)
+    return path._replace(fits=fits)
 
 
 def _best(scores: Floats, count: int) -> Bools:

@@ -98,6 +98,7 @@ class TrainingSummary:
     mmi : tuple of float
         The objective of discriminative training, at its start and after each step.
     adaptations : tuple of AdaptationSummary
+    with_segments : bool
     """
 
     takes: tuple[int, ...]
@@ -107,3 +108,4 @@ class TrainingSummary:
     noisy_copies: int = 0
     mmi: tuple[float, ...] = ()
     adaptations: tuple[AdaptationSummary, ...] = ()
+    with_segments: bool = False

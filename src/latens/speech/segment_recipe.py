@@ -14,7 +14,7 @@ from latens.features.settings import FeatureSettings
 from latens.language.lexicon import plain
 from latens.metrics.edits import count_edits
 from latens.models.segments.schedule import Guided, joined, train
-from latens.models.segments.training import MAX_CHANNELS, Learner, Plan
+from latens.models.segments.training import LARGEST_BLOCK, MAX_CHANNELS, Learner, Plan
 from latens.search.beam import Beams
 from latens.search.graph import expand_each
 from latens.search.network import Network
@@ -45,10 +45,13 @@ class SegmentRecipe:
     def __init__(self, recipe: Recipe, front_end: FeatureSettings, executor: Executor) -> None:
         n_statics, carries = front_end.n_statics, recipe.family != "ldm"
         order = recipe.order or min(n_statics, _USUAL_ORDER)
-        form = recipe.form or ("canonical" if carries else "free")
+        form = recipe.form or (
+            "canonical" if carries and order <= LARGEST_BLOCK * n_statics else "free"
+        )
         self._plan = Plan(order, n_statics, form, carries, _FLOOR, _SMOOTHING)
         # The statics and any deltas. Accelerations cost more than they add.
         self._n_channels = min(front_end.n_features, 2 * n_statics, MAX_CHANNELS)
+        self.blends = recipe.rescore
         self._weights, self._executor = _BLENDS if recipe.rescore else _ALONE, executor
 
     def of_words(self, models: AcousticModel, examples: list[Examples]) -> AcousticModel:
@@ -89,11 +92,15 @@ class SegmentRecipe:
         transcripts: list[list[str]],
         held_back: Bools,
     ) -> AcousticModel:
-        """The models with segments. The `trial`'s mixtures have not seen those `held_back`."""
+        """The models with segments. The `trial`'s mixtures have not seen those `held_back`.
+
+        Noisy copies of all the recordings may follow them in `frames`.
+        """
+        count, held_back = len(networks), np.resize(held_back, len(frames))
 
         def align(place: int) -> Guided | None:
             (graph,), own = (
-                expand_each([networks[place]], models.tying),
+                expand_each([networks[place % count]], models.tying),
                 frames.take(np.array([place])),
             )
             path = forced_path(graph, models, models.project(own).values)
@@ -104,7 +111,7 @@ class SegmentRecipe:
             )
 
         def errors_of(place: int) -> Floats:
-            own, said = frames.take(np.array([place])), [*map(plain, transcripts[place])]
+            own, said = frames.take(np.array([place])), [*map(plain, transcripts[place % count])]
             projected = models.project(own).values
             trace = decoder.search(projected, decoder.models.emissions, _BEAMS)
             if (

@@ -49,6 +49,7 @@ def follow_sentence_recipe(
     refuse_unusable(language, spelling)
 
     front_end = reader.survey(utterances, _sliding(recipe)).settings
+    segments = recipe.for_segments(front_end, executor)
     heard = reader.hear_all(utterances, front_end, as_words=False)
     warn_of_mixed_rates([one.original_rate for one in heard], front_end)
     noisy = [
@@ -88,20 +89,18 @@ def follow_sentence_recipe(
             yield name, Parts(spelling, front_end, models, summary, language, weights)
         progress("Training", done, N_STAGES)
     progress("Training", N_STAGES, N_STAGES)
-    if recipe.has_segments:
-        from latens.speech.segment_recipe import SegmentRecipe
-
+    if segments is not None:
         progress("Segments", 0, 1)
-        originals = data.frames.part(slice(0, len(transcripts)))
-        models = SegmentRecipe(recipe, front_end, executor).of_sentences(
+        models = segments.of_sentences(
             models,
             replace(decoder, weights=weights),
-            originals,
+            data.frames,
             data.networks,
             transcripts,
             held_back,
         )
         progress("Segments", 1, 1)
+        summary = replace(summary, with_segments=True)
         yield "segments", Parts(spelling, front_end, models, summary, language, weights)
     for place in training.unaligned:
         cause = why_too_short(said[place], spelling, models.tying, data.frames.lengths[place])

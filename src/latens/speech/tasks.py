@@ -167,5 +167,8 @@ class OneWord(Task):
         word, confidence = labels[hypothesis.word], shares[[hypothesis.word]]
         timed = self._timed(place, heard, [word], spans, confidence)
         best = np.argsort(-shares, kind="stable")[: self.n_best] if self.n_best else ()
-        others = tuple(Alternative(labels[one], float(shares[one])) for one in best)
+        is_tried = hypothesis.word_scores > -np.inf
+        others = tuple(
+            Alternative(labels[one], float(shares[one])) for one in best if is_tried[one]
+        )
         return Recognition(file, word, confidence.item(), timed, others)

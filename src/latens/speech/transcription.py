@@ -57,7 +57,7 @@ class Transcription(Search):
         self, place: int, heard: Heard, trace: Trace, nothing: Recognition
     ) -> Recognition | None:
         """A word's lead is the share of the list's odds that the sentences with it have."""
-        from latens.speech.rescoring import score_sentences
+        from latens.speech.rescoring import score_sentences, with_fits_of_all
 
         rescorer = self.models.rescorer
         assert rescorer is not None
@@ -68,7 +68,8 @@ class Transcription(Search):
             return None
         totals = found.totals(rescorer.hmm_weight, rescorer.weight)
         order = np.argsort(-totals, kind="stable")
-        words, path, shares = found.words[order[0]], found.paths[order[0]], _shares(totals)
+        words, shares = found.words[order[0]], _shares(totals)
+        path = with_fits_of_all(found.paths[order[0]], self.models, heard.frames)
         has = [[own.count(word) >= words.count(word) for own in found.words] for word in words]
         each = (
             np.reshape(has, (len(words), len(shares))) @ shares * plausibility(path, heard.levels)

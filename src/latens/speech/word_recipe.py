@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from itertools import chain, compress
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from latens.core.arrays import Ints
+from latens.core.arrays import Bools, Floats, Ints
 from latens.core.executor import Executor
 from latens.core.progress import Progress, no_progress
 from latens.core.ragged import Ragged
@@ -24,6 +24,9 @@ from latens.speech.spelling import Spelling
 from latens.speech.takes import Take, count_copies
 from latens.speech.word_list import WordList
 from latens.speech.word_training import WordTraining
+
+if TYPE_CHECKING:
+    from latens.speech.segment_recipe import SegmentRecipe
 
 Item = TypeVar("Item")
 
@@ -57,6 +60,7 @@ def follow_word_recipe(recipe: Recipe, utterances: list[Utterance], reader: Read
             material = rival
 
     recipe, survey, takes = material
+    segments = recipe.for_segments(survey.settings, executor)
     originals = [take.heard for own in takes for take in own]
     warn_of_mixed_rates([one.original_rate for one in originals], survey.settings)
     copies = recipe.noisy_copies(utterances, 1 + count_copies(2 * survey.n_frames))
@@ -73,9 +77,9 @@ def follow_word_recipe(recipe: Recipe, utterances: list[Utterance], reader: Read
     history: list[float] = []
     if recipe.uses_mmi(len(takes), helps=bool(noisy)):
         models, history = training.discriminative(models)
-    if recipe.has_segments:
+    if segments is not None:
         speakers = _by_word(utterances, [(one.speaker or "").casefold() for one in utterances])
-        models = _with_segments(models, training, recipe, survey, speakers)
+        models = _with_segments(models, segments, training, noisy, speakers)
     summary = TrainingSummary(
         takes=tuple(map(len, takes)),
         seconds=sum(one.seconds for one in originals),
@@ -83,22 +87,21 @@ def follow_word_recipe(recipe: Recipe, utterances: list[Utterance], reader: Read
         copies=training.n_copies,
         noisy_copies=len(noisy),
         mmi=tuple(history),
+        with_segments=recipe.has_segments,
     )
     return Parts(spelling, survey.settings, models, summary, recipe.language, PHRASE_WEIGHTS)
 
 
 def _with_segments(
     models: AcousticModel,
+    segments: "SegmentRecipe",
     training: WordTraining,
-    recipe: Recipe,
-    survey: Survey,
+    noisy: list[list[list[Floats]]],
     speakers: list[list[str]],
 ) -> AcousticModel:
     """For rescoring, the weights are chosen on folds of the takes, by `speakers` if possible."""
-    from latens.speech.segment_recipe import SegmentRecipe
-
-    segments, takes = SegmentRecipe(recipe, survey.settings, training.executor), training.takes
-    n_folds = _TRIAL_FOLDS * recipe.rescore
+    n_folds = _TRIAL_FOLDS * segments.blends
+    versions = [[[take.frames for take in own] for own in training.takes], *noisy]
     training.progress("Segments", 0, 1 + n_folds)
     models = segments.of_words(models, training.examples)
     errors, folds = [], _folds(speakers)
@@ -106,15 +109,26 @@ def _with_segments(
         training.progress("Segments", 1 + fold, 1 + n_folds)
         # A word with one take is never held back.
         held = [(own == fold) & (own != fold).any() for own in folds]
-        tests = [(w, take) for w, own in enumerate(takes) for take in compress(own, held[w])]
+        tests = [
+            (word, frames)
+            for version in versions
+            for word, own in enumerate(version)
+            for frames in compress(own, held[word])
+        ]
         if tests:
-            kept = [list(compress(own, ~out)) for own, out in zip(takes, held, strict=True)]
-            trial = replace(training, takes=kept, progress=no_progress)
-            both = segments.of_words(trial.likeliest(), trial.examples)
-            frames = Ragged.of([take.frames for _, take in tests])
-            errors.append(segments.word_errors(both, frames, np.array([w for w, _ in tests])))
+            trial = replace(training, takes=_without(training.takes, held), progress=no_progress)
+            first = trial.likeliest([_without(version, held) for version in noisy])
+            both, (said, frames) = (
+                segments.of_words(first, trial.examples),
+                zip(*tests, strict=True),
+            )
+            errors.append(segments.word_errors(both, Ragged.of(frames), np.array(said)))
     training.progress("Segments", 1 + n_folds, 1 + n_folds)
-    return segments.blended(models, errors) if recipe.rescore else models
+    return segments.blended(models, errors) if segments.blends else models
+
+
+def _without(items: list[list[Item]], held: list[Bools]) -> list[list[Item]]:
+    return [list(compress(own, ~out)) for own, out in zip(items, held, strict=True)]
 
 
 def _folds(speakers: list[list[str]]) -> list[Ints]:
@@ -170,7 +184,7 @@ def _trial_errors(material: _Material, executor: Executor, progress: Progress) -
     errors = 0.0
     for fold in range(_TRIAL_FOLDS):
         folds = [own == fold for own in _folds([[""] * len(own) for own in takes])]
-        kept = [list(compress(own, ~held)) for own, held in zip(takes, folds, strict=True)]
+        kept = _without(takes, folds)
         models = WordTraining(
             kept, material.recipe.n_states, None, executor, no_progress
         ).likeliest()

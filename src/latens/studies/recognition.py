@@ -46,8 +46,8 @@ def study(
     ----------
     corpus : list of Utterance, or a path for `read_corpus`
     vary : dict
-        Values for any of size, features, states, mixtures, family, order, rescore, perturb, mmi,
-        noisy, snr, adaptation and adapt, as in ``{"size": [100, 1000], "mixtures": [1, 8]}``.
+        Values for any of size, features, states, mixtures, family, order, form, rescore, perturb,
+        mmi, noisy, snr, adaptation and adapt, as in ``{"size": [100, 1000], "mixtures": [1, 8]}``.
     folds : {"speaker", "random"}, optional
         By default by speaker, if every word has two.
     n_folds : int, optional

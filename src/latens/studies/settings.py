@@ -25,6 +25,7 @@ TRAINING_ARGUMENTS = {
     "mmi": "mmi",
     "rescore": "rescore",
     "order": "order",
+    "form": "form",
 }
 OF_TRAINING = *TRAINING_ARGUMENTS, "size", "noisy"
 
@@ -70,6 +71,7 @@ _READERS: dict[str, Callable[[str], Value]] = {
     "perturb": _switch,
     "mmi": _switch,
     "rescore": _switch,
+    "form": str,
     "order": _count(1, "auto"),
     "noisy": _switch,
     "size": _count(2, "all"),
@@ -119,7 +121,10 @@ def training_arguments(setting: Setting, common: dict[str, Any]) -> dict[str, An
         for name, argument in TRAINING_ARGUMENTS.items()
         if name in setting
     }
-    # In a comparison of families, the number of states is the others'.
+    # In a comparison of families, each takes only the settings that it has.
+    is_dynamic = arguments.get("rescore") or arguments.get("family") in ("ldm", "segment")
+    if not is_dynamic and setting.keys() & {"family", "rescore"}:
+        arguments |= {"order": None, "form": None}
     return arguments | ({"n_states": None} if arguments.get("family") == "gmm" else {})
 
 

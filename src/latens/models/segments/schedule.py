@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -39,9 +38,13 @@ def joined(examples: Sequence[Guided]) -> Records:
     )
 
 
-def resegmented(segments: Segments, example: Guided) -> Guided:
+def resegmented(segments: Segments, examples: Sequence[Guided], executor: Executor) -> list[Guided]:
     """With paths that score no lower under the segments."""
-    return example._replace(nodes=best_paths(segments, *example, Pruning())[1])
+
+    def search(example: Guided) -> Guided:
+        return example._replace(nodes=best_paths(segments, *example, Pruning())[1])
+
+    return list(executor.map(search, map(MemoryShard, examples)))
 
 
 def train(
@@ -59,9 +62,10 @@ def train(
     history: tuple[float, ...] = ()
     while True:
         steps = min(_ITERATIONS_ON_ONE_PATH, max_iter - len(history))
-        learner, fit = learner.improved(joined(examples), executor, steps, tol)
-        history += fit.history
-        if fit.converged or len(history) == max_iter:
-            return learner, replace(fit, history=history)
-        search = partial(resegmented, learner.segments)
-        examples = list(executor.map(search, map(MemoryShard, examples)))
+        learner, fit = learner.improved(records := joined(examples), executor, steps)
+        # A round's gain includes that of its search, so the first round cannot be the last.
+        gain = abs(fit.history[-1] - history[-1]) / len(records.outputs) if history else np.inf
+        history, has_settled = history + fit.history, bool(gain < tol * steps)
+        if has_settled or len(history) == max_iter:
+            return learner, replace(fit, history=history, converged=has_settled)
+        examples = resegmented(learner.segments, examples, executor)

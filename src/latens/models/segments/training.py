@@ -4,7 +4,6 @@ One system is first fitted to what is left when each regime's mean is taken away
 starts as that system about its own mean, and stays drawn to it where its frames are few.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, Self, get_args
@@ -15,7 +14,7 @@ from latens.core.arrays import Floats
 from latens.core.em import Fit, accumulate, run_em
 from latens.core.errors import InputError
 from latens.core.executor import Executor
-from latens.core.settings import check_choice, check_count, check_number
+from latens.core.settings import check_amount, check_choice, check_count, check_number
 from latens.models.linear.algebra import at_least
 from latens.models.linear.canonical import canonical_design, to_canonical
 from latens.models.linear.pattern import Freedom, Pattern
@@ -26,13 +25,15 @@ from latens.models.segments.model import Prior, Segments
 Form = Literal["canonical", "free"]
 
 MAX_ORDER, MAX_CHANNELS = 64, 128
+# A channel that heads more states makes those of the canonical form nearly collinear.
+LARGEST_BLOCK = 4
 # The numbers that the smoother may hold for one sequence, and that all the systems may have.
 _MOST_DOUBLES, _MOST_PARAMETERS = 2**28, 2**26
 
 _COMMON_ITERATIONS, _COMMON_ROWS = 5, 20_000
 # The first guess: the state has this share of the variance, with poles between these.
 _STATE_SHARE, _ONLY_POLE, _SLOWEST_POLE, _FASTEST_POLE = 0.7, 0.85, 0.97, 0.6
-_STATE_FLOOR, _LARGEST_BLOCK = 1e-4, 4
+_STATE_FLOOR = 1e-4
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,12 @@ class Plan:
         check_count("The order", self.order, highest=MAX_ORDER)
         check_choice("form", self.form, get_args(Form))
         check_number("variance_floor", self.floor, above=0, below=10)
-        check_number("smoothing", self.smoothing, above=-1e-300)
+        check_amount("smoothing", self.smoothing)
+        if self.form == "canonical" and self.order > (most := LARGEST_BLOCK * self.n_leading):
+            raise InputError(
+                f"The order is {self.order}, and the canonical form holds up to {most} states for "
+                "these channels. Use the free form, or a lower order."
+            )
 
     def blocks(self, n_channels: int) -> list[int]:
         """How many states each channel heads."""
@@ -102,7 +108,7 @@ class Learner:
         # With a frame or two in each regime, nothing varies within them.
         spread = np.sqrt(within.var(axis=0) + 1e-4 * records.outputs.var(axis=0))
         scale = np.concatenate([spread, records.inputs.std(axis=0)])
-        scale = np.where(scale > 1e-12 * np.abs(centre), scale, np.abs(centre) + (centre == 0))
+        scale = np.where(scale > 1e-14 * np.abs(centre), scale, np.abs(centre) + (centre == 0))
 
         left = Records.of(
             within / scale[:m], (records.inputs - centre[m:]) / scale[m:], offsets=records.offsets
@@ -123,7 +129,6 @@ class Learner:
         executor: Executor,
         max_iter: int,
         tol: float = 0.0,
-        callback: Callable[[Fit[Segments]], None] | None = None,
     ) -> tuple[Self, Fit[Segments]]:
         """After EM on records with fixed regimes. The history is in the records' own units."""
         m, (centre, scale) = records.outputs.shape[1], (self.centre, self.scale)
@@ -133,7 +138,7 @@ class Learner:
         maximise = partial(Segments.updated, pattern=self.pattern, prior=self.prior)
         fit = run_em(
             self.standard, standard.shards, maximise,
-            executor=executor, max_iter=max_iter, tol=tol, callback=callback,
+            executor=executor, max_iter=max_iter, tol=tol,
         )  # fmt: skip
         jacobian = len(records.outputs) * float(np.log(scale[:m]).sum())
         history = tuple(one - jacobian for one in fit.history)
@@ -148,7 +153,9 @@ class Learner:
 
 def _check_sizes(records: Records, n_regimes: int, plan: Plan) -> None:
     n, m = plan.order, records.outputs.shape[1] + records.inputs.shape[1]
-    if m > MAX_CHANNELS or n_regimes * (n + m) ** 2 > _MOST_PARAMETERS or n_regimes >= 2**15:
+    if m > MAX_CHANNELS:
+        raise InputError(f"There are {m} channels and inputs, over the limit of {MAX_CHANNELS}.")
+    if n_regimes * (n + m) ** 2 > _MOST_PARAMETERS or n_regimes >= 2**15:
         raise InputError(
             f"{n_regimes:,} systems of {n} states and {m} channels are too many or too large. "
             "Give fewer segments, states or channels."
@@ -182,11 +189,7 @@ def _first_system(left: Records, plan: Plan, rng: np.random.Generator | None) ->
     system = System(matrix[None], noise[None], np.zeros(n), spread)
     if plan.form == "canonical":
         canonical = to_canonical(system, blocks.tolist())
-        if canonical is None or blocks.max() > _LARGEST_BLOCK:
-            raise InputError(
-                f"The canonical form cannot hold {blocks.max()} states for one channel accurately. "
-                "Use the free form, or a lower order."
-            )
+        assert canonical is not None  # Its few poles are distinct.
         system = canonical
     system.noise[0, :n, :n] = at_least(system.noise[0, :n, :n], np.full(n, _STATE_FLOOR))
     return system
