@@ -36,6 +36,13 @@ def test_dynamics_tell_classes_apart_in_any_units_and_on_any_threads(kind):
     )
 
 
+def test_only_sequences_with_stages_get_several_segments():
+    x, y = rhythms(20)
+    ramps = [one + np.linspace(0, 5, len(one))[:, None] for one in x]
+    sizes = [latens.SegmentClassifier(max_iter=1).fit(own, y).n_segments_ for own in (x, ramps)]
+    assert sizes[0] == 1 < 7 < sizes[1]
+
+
 def test_an_ldm_recovers_each_class_and_scores_as_a_kalman_filter():
     truths = [
         latens.LinearGaussian(f, h, 0.06, 0.07, initial_mean=mean, initial_covariance=0.2)

@@ -71,7 +71,8 @@ def test_words_with_no_speaker_are_adapted_to_together(model, whistles):
         return [one.alternatives for one in model.recognize_each(corpus, adapt=adapt, n_best=2)]
 
     unnamed = [one.path for one in whistles]
-    assert odds(unnamed, True) == odds(whistles, "environment")
+    assert odds(unnamed, True) == odds([replace(one, speaker="me") for one in whistles], True)
+    assert odds(unnamed, "environment") == odds(whistles, "environment") != odds(whistles, False)
     assert odds(whistles, True) == odds(unnamed, False) != odds(unnamed, True)  # Six are too few.
     with pytest.raises(latens.InputError, match="'speaker', 'environment'"):
         model.recognize_each(whistles, adapt="room")

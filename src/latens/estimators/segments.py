@@ -32,6 +32,8 @@ _FRAMES_PER_SEGMENT, _MOST_SEGMENTS, _USUAL_ORDER = 4, 16, 16
 _MISSED_SEGMENT = 30.0
 _GUIDE_ITERATIONS = 10
 _FRAMES_PER_SLOPE = 7
+# The variance of a channel's mean along the sequences, over what chance would give.
+_CLEAR_STAGES = 2.5
 _LEAST_ORDER = 3  # An oscillation and a level.
 
 
@@ -266,7 +268,8 @@ class SegmentClassifier(_DynamicClassifier):
     Parameters
     ----------
     n_segments : int, optional
-        In each chain. By default one for every four frames of the typical sequence, up to 16.
+        In each chain. By default one for every four frames of the typical sequence, up to 16, or
+        one in all if no channel's mean changes along the sequences.
     segmentation : "search" or "hmm"
         Frames first get their segments from an HMM. The search improves on that by dynamic
         programming: after every two iterations of training, and in every prediction.
@@ -331,10 +334,8 @@ class SegmentClassifier(_DynamicClassifier):
 
     def _fit_guides(self, frames: Ragged, class_of: Ints) -> int:
         check_choice("segmentation", self.segmentation, ("search", "hmm"))
-        usual = np.clip(np.median(frames.lengths) // _FRAMES_PER_SEGMENT, 1, _MOST_SEGMENTS)
-        check_count(
-            "n_segments", size := int(usual) if self.n_segments is None else self.n_segments
-        )
+        size = _count_segments(frames, class_of) if self.n_segments is None else self.n_segments
+        check_count("n_segments", size)
         # Repeated frames let even the shortest sequence show every state to the HMM.
         stretched = [one.repeat(-(-size // len(one)), axis=0) for one in frames]
         hmm = HMM(
@@ -353,3 +354,17 @@ class SegmentClassifier(_DynamicClassifier):
         # Free moves, or a class that runs to its last segment at once would pay less than others.
         free = np.zeros_like(arcs.log_weights)
         return replace(arcs, columns=nodes + index * len(nodes), log_weights=free), path
+
+
+def _count_segments(frames: Ragged, class_of: Ints) -> int:
+    """As the lengths suggest, or one if the sequences of a class share no stages."""
+    size = int(np.clip(np.median(frames.lengths) // _FRAMES_PER_SEGMENT, 1, _MOST_SEGMENTS))
+    places = (frames.lengths[:, None] * (np.arange(size) + 0.5) / size).astype(int)
+    samples, ratios = frames.values[frames.offsets[:-1, None] + places].astype(float), []
+    for own in (samples[class_of == index] for index in np.flatnonzero(np.bincount(class_of) > 1)):
+        between, within = (
+            len(own) * own.mean(axis=0).var(axis=0),
+            own.var(axis=0, ddof=1).mean(axis=0),
+        )
+        ratios.append(between / np.where(within > 0, within, np.inf))
+    return size if not ratios or np.mean(ratios, axis=0).max() > _CLEAR_STAGES else 1

@@ -99,11 +99,11 @@ def adapt_models(
 
 
 def _usual_steps(task: Task, *, supervised: bool, one_voice: bool) -> frozenset[str]:
-    """MAP moves each Gaussian alone, so it needs many frames for each, or one voice behind them."""
+    """MAP moves each Gaussian alone. Over many voices it learns chance, and wrong guesses."""
     if task.spelling.kind != "phrases":
         return frozenset(STEPS if one_voice else STEPS[:2])
-    is_ample = supervised or len(task.sources) >= _UNLABELLED_TAKES * len(task.spelling.units)
-    return frozenset(STEPS[1 : 2 + is_ample])
+    is_ample = len(task.sources) >= _UNLABELLED_TAKES * len(task.spelling.units)
+    return frozenset(STEPS[1 : 2 + (supervised or (one_voice and is_ample))])
 
 
 def _is_one_voice(utterances: list[Utterance]) -> bool:

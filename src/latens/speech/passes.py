@@ -83,7 +83,9 @@ class _Adaptation:
             if sounds:
                 frames = Ragged.of([good[place].frames for place in sounds])
                 if guess := guess_states(task.words, task.models, frames, block):
-                    emissions = adapt_to_guess(task.models, frames, guess, block)
+                    emissions = adapt_to_guess(
+                        task.models, frames, guess, block, use_map=self.are_voices
+                    )
             results = task.results([*good], [*good.values()], emissions) if good else []
             found = dict(zip(good, results, strict=True))
             for place, first in zip(sounds, guess.first if guess else [], strict=False):

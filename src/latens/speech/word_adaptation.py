@@ -32,11 +32,13 @@ class Guess(NamedTuple):
     first: list[Floats]
 
 
-def adapt_to_guess(models: AcousticModel, frames: Ragged, guess: Guess, block: int) -> Mixtures:
-    """The mixtures after MLLR and MAP."""
+def adapt_to_guess(
+    models: AcousticModel, frames: Ragged, guess: Guess, block: int, *, use_map: bool
+) -> Mixtures:
+    """The mixtures after MLLR, and any MAP."""
     data = AlignedFrames(frames.values, np.concatenate(guess.states))
     tree = RegressionTree(models.emissions, models.n_pauses, DEFAULT_CLASSES, block)
-    return tree.adapted(Residuals.of(models.emissions, data))[0]
+    return tree.adapted(Residuals.of(models.emissions, data), use_map=use_map)[0]
 
 
 def guess_states(
