@@ -29,6 +29,10 @@ class Projection(NamedTuple):
         """The (time, outputs) float32 features of sequences of (time, channels) frames."""
         return frames.with_values(self.of_rows(frames, np.arange(len(frames.values))))
 
+    def of_one(self, frames: Floats) -> Floats:
+        """The same for a single sequence."""
+        return self(Ragged(frames, np.array([0, len(frames)]))).values
+
     def of_rows(self, frames: Ragged, rows: Ints) -> Floats:
         """The same for some of the rows."""
         matrix = self.weights.reshape(len(self.weights), -1).T.astype(np.float32)

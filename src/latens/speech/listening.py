@@ -80,7 +80,7 @@ def projected(models: AcousticModel, heard: list[Heard]) -> list[Heard]:
     """With the frames as some models' mixtures take them."""
     if models.projection is None:
         return heard
-    frames = models.projection(Ragged.of([one.frames for one in heard]))
+    frames = (models.projection.of_one(one.frames) for one in heard)
     return [
         one._replace(frames=own, unprojected=one.frames if models.rescorer else None)
         for one, own in zip(heard, frames, strict=True)

@@ -38,7 +38,8 @@ def run(task: Task, hearing: Hearing, adapt: Adapt) -> Results:
     """Each recording's result or the reason why it has none."""
 
     def search(places: list[int], heard: list[Heard]) -> Results:
-        return task.results(places, projected(task.models, heard), task.models.emissions)
+        heard[:] = projected(task.models, heard)  # In place, to free a long recording's frames.
+        return task.results(places, heard, task.models.emissions)
 
     sources = [one or Utterance(Path()) for one in task.sources]
     if speakers := groups_to_adapt(sources, adapt, of_words=isinstance(task, OneWord)):

@@ -87,10 +87,10 @@ class Files(Hearing):
 
         def on_one(place: int) -> Result | FileError:
             try:
-                heard = hear(self.utterances[place].read_blocks(), settings)
+                heard = [hear(self.utterances[place].read_blocks(), settings)]
             except FileError as problem:
                 return problem
-            return work([place], [heard])[0]
+            return work([place], heard)[0]
 
         def on_batch(batch: Batch) -> Sequence[Result | FileError]:
             return work(batch.indices, hear_batch(batch, settings)[0])
