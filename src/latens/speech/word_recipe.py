@@ -132,7 +132,7 @@ def _without(items: list[list[Item]], held: list[Bools]) -> list[list[Item]]:
 
 
 def _folds(speakers: list[list[str]]) -> list[Ints]:
-    """Of each word's takes. Neighbours are often of one session, so they stay together."""
+    """Of each word's takes. Neighbours are often of one sitting, so they stay together."""
     names = list(chain(*speakers))
     if all(names) and len(set(names)) > 1:
         folds = folds_by_group(names, min(len(set(names)), _TRIAL_FOLDS))
