@@ -83,7 +83,8 @@ def print_description(recognizer: "Recognizer") -> None:
     speakers = f" by {_count(data.speakers, 'speaker')}" if data.speakers else ""
     length = f"{data.seconds / 60:.1f} min" if data.seconds > 120 else f"{data.seconds:.3g} s"
     copies = f", with {_count(data.copies, 'perturbed version')} of each" if data.copies else ""
-    sizes, kind = describe(recognizer)["states"], recognizer.spelling.kind
+    described = describe(recognizer)
+    sizes, kind = described["states"], recognizer.spelling.kind
     states = "-".join(map(str, sorted({min(sizes), max(sizes)})))
     print(f"Words       {len(words)}: {shown}")
     print(f"Trained on  {sum(data.takes)} recordings{speakers} ({length}){copies}")
@@ -98,7 +99,7 @@ def print_description(recognizer: "Recognizer") -> None:
         print(
             f"Language    {_language(recognizer)}; weight {scale:g}, insertion penalty {penalty:g}"
         )
-    if facts := describe(recognizer).get("segments"):
+    if facts := described.get("segments"):
         print(
             "Dynamics    {systems} systems ({family}) of order {order} on {channels} features. The "
             "HMM above guides them; scores weigh {weight:g} to its {hmm_weight:g}".format(**facts)

@@ -32,8 +32,13 @@ class Hypothesis(NamedTuple):
     @property
     def probabilities(self) -> Floats:
         """Each word's share of all the scores."""
-        odds = np.exp((self.word_scores - self.word_scores.max()) / SCORE_INFLATION)
-        return odds / odds.sum()
+        return shares_of(self.word_scores)
+
+
+def shares_of(scores: Floats, inflation: float = SCORE_INFLATION) -> Floats:
+    """Each log score's share of the odds along the last axis, once they are deflated."""
+    odds = np.exp((scores - scores.max(axis=-1, keepdims=True, initial=-np.inf)) / inflation)
+    return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def decode(graph: StateGraph, log_moves: Floats, scores: Ragged) -> list[Hypothesis]:

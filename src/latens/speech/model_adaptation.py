@@ -63,11 +63,12 @@ def adapt_models(
     heard = reader.hear_all(utterances, task.front_end, as_words=as_words)
     models = current = task.models
     wanted = method.steps or _usual_steps(task, supervised=supervised, one_voice=one_voice)
-    frames = [one.frames for one in projected(models, heard)]
+    unmoved = projected(models, heard)
+    frames = [one.frames for one in unmoved]
     if isinstance(task, OneWord) and supervised:
-        _warn_of_wrong_labels(*task.count_misheard(projected(models, heard)))
+        _warn_of_wrong_labels(*task.count_misheard(unmoved))
     for _ in range(task.n_rounds):
-        moved = projected(current, heard)
+        moved = unmoved if current is models else projected(current, heard)
         states = task.states(
             Held(reader.executor, reader.progress, as_words, moved), current.emissions
         )

@@ -48,9 +48,14 @@ class Rescorer:
         """Of the segments."""
         return "segment" if self.segments.carries else "ldm"
 
+    @property
+    def n_searched(self) -> int:
+        """How many hypotheses get a path of their own. A state that does not carry needs none."""
+        return _SEARCHED if self.segments.carries else 0
+
     def scores(self, example: Guided, *, search: bool) -> Floats:
         """The segments' (records,) own, along the example's paths or the best that they find."""
-        pruning = Pruning() if search and self.segments.carries else GUIDE_ONLY
+        pruning = Pruning() if search else GUIDE_ONLY
         return best_paths(self.segments, *example, pruning)[0]
 
 
@@ -94,7 +99,7 @@ def score_words(words: WordList, models: AcousticModel, frames: Ragged) -> WordS
     tried, own = _best(hmm, _WORDS), np.full(hmm.shape, -np.inf)
     paths: dict[tuple[int, int], Ints] = {}
     for search in (False, True):
-        chosen = _best(own, _SEARCHED) & tried if search else tried
+        chosen = _best(own, models.rescorer.n_searched) & tried if search else tried
         for word in np.flatnonzero(chosen.any(axis=0)).tolist():
             graph, places = words.word_graphs[word], np.flatnonzero(chosen[:, word]).tolist()
             some = frames.take(np.array(places))
@@ -155,7 +160,7 @@ def score_sentences(
     whole = Ragged.of([frames])
     examples = [_example(models, path.graph, whole, path.nodes) for _, path, _ in found]
     own = np.array([models.rescorer.scores(one, search=False)[0] for one in examples])
-    for place in np.argsort(-own)[:_SEARCHED]:
+    for place in np.argsort(-own)[: models.rescorer.n_searched]:
         own[place] = models.rescorer.scores(examples[place], search=True)[0]
     hmm, scores = np.array([[path.score, score] for _, path, score in found]).reshape(-1, 2).T
     texts, language = [one[0] for one in found], scores - hmm

@@ -18,6 +18,7 @@ from latens.models.segments.training import LARGEST_BLOCK, MAX_CHANNELS, Learner
 from latens.search.beam import Beams
 from latens.search.graph import expand_each
 from latens.search.network import Network
+from latens.search.one_word import shares_of
 from latens.speech.acoustic import AcousticModel, Examples
 from latens.speech.decoder import Decoder
 from latens.speech.forcing import forced_path, matches
@@ -49,7 +50,7 @@ class SegmentRecipe:
             "canonical" if carries and order <= LARGEST_BLOCK * n_statics else "free"
         )
         self._plan = Plan(order, n_statics, form, carries, _FLOOR, _SMOOTHING)
-        # The statics and any deltas. Accelerations cost more than they add.
+        # The statics and any deltas.
         self._n_channels = min(front_end.n_features, 2 * n_statics, MAX_CHANNELS)
         self.blends = recipe.rescore
         self._weights, self._executor = _BLENDS if recipe.rescore else _ALONE, executor
@@ -144,5 +145,4 @@ class SegmentRecipe:
 
 def _expected(totals: Floats, errors: Ints | Bools) -> Floats:
     """The errors of a soft choice along the last axis."""
-    odds = np.exp((totals - totals.max(axis=-1, keepdims=True)) / _SOFTNESS)
-    return (odds * errors).sum(axis=-1) / odds.sum(axis=-1)
+    return (shares_of(totals, _SOFTNESS) * errors).sum(axis=-1)

@@ -6,10 +6,9 @@ from itertools import islice
 
 import numpy as np
 
-from latens.core.arrays import Floats
 from latens.models.gaussian.mixtures import Mixtures
 from latens.search.beam import Beams
-from latens.search.one_word import SCORE_INFLATION
+from latens.search.one_word import shares_of
 from latens.search.trace import Trace
 from latens.speech.confidence import confidences, is_steady, plausibility
 from latens.speech.decoder import Decoder
@@ -68,14 +67,14 @@ class Transcription(Search):
             return None
         totals = found.totals(rescorer.hmm_weight, rescorer.weight)
         order = np.argsort(-totals, kind="stable")
-        words, shares = found.words[order[0]], _shares(totals)
+        words, shares = found.words[order[0]], shares_of(totals)
         path = with_fits_of_all(found.paths[order[0]], self.models, heard.frames)
         has = [[own.count(word) >= words.count(word) for own in found.words] for word in words]
         each = (
             np.reshape(has, (len(words), len(shares))) @ shares * plausibility(path, heard.levels)
         )
         texts, best = [" ".join(own) for own in found.words], order[: self.n_best]
-        others = map(Alternative, (texts[i] for i in best), _shares(totals[best]).tolist())
+        others = map(Alternative, (texts[i] for i in best), shares_of(totals[best]).tolist())
         return replace(
             nothing,
             text=texts[order[0]],
@@ -90,9 +89,4 @@ class Transcription(Search):
     def _best(self, trace: Trace) -> tuple[Alternative, ...]:
         sentences = islice(trace.sentences(), self.n_best)
         best = {" ".join(self._words(labels)): score for labels, score in sentences}
-        return tuple(map(Alternative, best, _shares(np.array([*best.values()])).tolist()))
-
-
-def _shares(scores: Floats) -> Floats:
-    odds = np.exp((scores - scores.max(initial=-np.inf)) / SCORE_INFLATION)
-    return odds / odds.sum()
+        return tuple(map(Alternative, best, shares_of(np.array([*best.values()])).tolist()))
