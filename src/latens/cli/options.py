@@ -113,7 +113,10 @@ Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a page w
 Kind = Annotated[
     str,
     Option(
-        "--features", metavar="KIND", help="MFCC, FBANK, PLP, LPC or LPCEPSTRA, and _0 _E _D _A _Z."
+        "--features",
+        metavar="KIND",
+        help="MFCC, FBANK, PLP, LPC or LPCEPSTRA, and _0 _E _D _A _Z. Then any of the invariants "
+        "+CD +LE +CE, each with its own _D and _A.",
     ),
 ]
 _FOLLOWS = "[default: follows the audio]"

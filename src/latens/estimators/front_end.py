@@ -29,7 +29,8 @@ class FrontEnd(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
     Parameters
     ----------
     kind : str
-        MFCC, FBANK, PLP, LPC or LPCEPSTRA, followed by any of _0 _E _D _A _Z.
+        MFCC, FBANK, PLP, LPC or LPCEPSTRA, followed by any of _0 _E _D _A _Z, and then any of the
+        invariants +CD +LE +CE, each with its own _D and _A.
     sample_rate : int
         The rate of the waveforms, in Hz.
     preset : "htk" or "robust"
@@ -68,6 +69,10 @@ class FrontEnd(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
         tilt_removal: float | None = None,
         delta_window: int | None = None,
         acceleration_window: int | None = None,
+        embedding_dimension: int | None = None,
+        embedding_delay: float | None = None,
+        theiler_window: float | None = None,
+        svd_components: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.kind = kind
@@ -92,6 +97,10 @@ class FrontEnd(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
         self.tilt_removal = tilt_removal
         self.delta_window = delta_window
         self.acceleration_window = acceleration_window
+        self.embedding_dimension = embedding_dimension
+        self.embedding_delay = embedding_delay
+        self.theiler_window = theiler_window
+        self.svd_components = svd_components
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -53,14 +53,32 @@ def analyse(waveforms: Ragged, settings: FeatureSettings) -> Analysis:
     if "E" in kind:
         energy = _log_energy(statics.with_values(energies), settings)
         statics = statics.with_values(np.column_stack([statics.values, energy]))
-    windows = [settings.delta_window, settings.acceleration_window][: ("D" in kind) + ("A" in kind)]
-    return Analysis(with_derivatives(statics, windows), statics.with_values(levels))
+    windows = [settings.delta_window, settings.acceleration_window]
+    frames = with_derivatives(statics, windows[: kind.n_derivatives])
+    if kind.invariants:
+        frames = _with_invariants(frames, framing, settings, windows)
+    return Analysis(frames, statics.with_values(levels))
 
 
 def log_powers(levels: Floats, settings: FeatureSettings) -> Floats:
     """The (time,) logarithms of power, from the (time, bands) levels of an `Analysis`."""
     exponent = 1 if settings.filters_power or not settings.parsed_kind.has_filters else 2
     return exponent * np.log(np.exp(levels).sum(axis=1))
+
+
+def _with_invariants(
+    frames: Ragged, framing: Framing, settings: FeatureSettings, windows: list[int]
+) -> Ragged:
+    """Statics still come first, and then deltas: projections and segments take leading columns."""
+    from latens.features.invariants import frame_invariants
+
+    kind = settings.parsed_kind
+    invariants = with_derivatives(frames.with_values(frame_invariants(framing, settings)), windows)
+    others, columns = np.hsplit(frames.values, 1 + kind.n_derivatives), []
+    for order, own in enumerate(np.hsplit(invariants.values, 1 + len(windows))):
+        wanted = [count >= order for _, count in kind.invariants]
+        columns += [*others[order : order + 1], own[:, wanted]]
+    return frames.with_values(np.ascontiguousarray(np.hstack(columns)))
 
 
 def _from_filters(framing: Framing, settings: FeatureSettings, energies: Floats) -> _Statics:

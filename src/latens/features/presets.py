@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar, get_args
 
 from latens.core.arrays import Floats
 from latens.core.errors import InputError
+from latens.features.kind import FeatureKind
 from latens.features.settings import (
     MAX_COEFFICIENTS,
     SPEECH_FRAME_RANGE,
@@ -77,8 +78,8 @@ def choose_settings(
     chosen["sample_rate"] = int(sample_rate)
     length = _frame_length(waveforms, sample_rate, preset)
     chosen = {"kind": DEFAULT_KIND, "frame_length": length, **chosen}
-    chosen = _pace(chosen["frame_length"], sample_rate) | chosen
-    kind = _draft(chosen).parsed_kind
+    kind = FeatureKind.parse(chosen["kind"])
+    chosen = _pace(chosen["frame_length"], sample_rate, kind) | chosen
     if not kind.has_filters and chosen.keys() & {"low_frequency", "high_frequency"}:
         raise InputError(f"{kind} has no band to set. Lower the sample rate instead.")
     if preset == "robust":
@@ -119,7 +120,7 @@ def _frame_length(waveforms: Sequence[Floats], rate: int, preset: Preset) -> flo
     return max(length, _FEWEST_FRAME_SAMPLES / rate)
 
 
-def _pace(frame_length: float, rate: int) -> dict[str, float]:
+def _pace(frame_length: float, rate: int, kind: FeatureKind) -> dict[str, float]:
     """The settings that scale with the frame length."""
     stretch = frame_length / FeatureSettings.frame_length
     # Speech in somewhat other frames is still speech, unless the rate is too low to hold any.
@@ -127,7 +128,9 @@ def _pace(frame_length: float, rate: int) -> dict[str, float]:
     corner = FeatureSettings.mel_corner
     if stretch > 0 and (too_low or frame_length < SPEECH_FRAME_RANGE[0]):
         corner /= stretch
-    return {"frame_shift": FeatureSettings.frame_shift * stretch, "mel_corner": corner}
+    times = "frame_shift", *("embedding_delay", "theiler_window") * bool(kind.invariants)
+    paced = {name: getattr(FeatureSettings, name) * stretch for name in times}
+    return paced | {"mel_corner": corner}
 
 
 def _band(waveforms: Sequence[Floats], chosen: dict[str, Any]) -> dict[str, float]:

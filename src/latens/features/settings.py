@@ -1,12 +1,13 @@
 """Everything that decides the features of a waveform."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from latens.core.errors import InputError
+from latens.features.embedding import Embedding
 from latens.features.kind import FeatureKind
 
 Normalisation = Literal["none", "recording", "sliding", "causal"]
@@ -17,6 +18,8 @@ SPEECH_FRAME_RANGE = (0.015, 0.06)
 MAX_FRAME_SAMPLES = 2**16
 MAX_COEFFICIENTS = 512
 
+_OF_INVARIANTS = "embedding_dimension", "embedding_delay", "theiler_window", "svd_components"
+
 
 @dataclass(frozen=True)
 class FeatureSettings:
@@ -25,7 +28,7 @@ class FeatureSettings:
     Attributes
     ----------
     kind : str
-        An HTK name such as ``"MFCC_0_D_A"``.
+        An HTK name such as ``"MFCC_0_D_A"``, and any invariants, as in ``"MFCC_0+CD+CE_D"``.
     sample_rate : int
         In Hz. Audio at other rates is resampled to it.
     frame_length, frame_shift : float
@@ -54,6 +57,12 @@ class FeatureSettings:
         With normalisation and a filter bank, the share of the spectral tilt that is removed.
     delta_window, acceleration_window : int
         Frames on each side.
+    embedding_dimension : int
+        For the invariants, the samples that make a point.
+    embedding_delay, theiler_window : float
+        In seconds: between those samples, and within which points are not paired.
+    svd_components : int
+        Smooth each frame by so many leading components before taking its invariants. 0 does not.
     """
 
     kind: str
@@ -77,6 +86,10 @@ class FeatureSettings:
     tilt_removal: float = 0.5
     delta_window: int = 2
     acceleration_window: int = 2
+    embedding_dimension: int = 5
+    embedding_delay: float = 0.00025
+    theiler_window: float = 0.00125
+    svd_components: int = 0
 
     def __post_init__(self) -> None:
         kind, rate = self.parsed_kind, self.sample_rate
@@ -125,6 +138,29 @@ class FeatureSettings:
             _require(
                 0 <= getattr(self, name) <= 1, f"{name} is {getattr(self, name)}. Give 0 to 1."
             )
+        if kind.invariants:
+            self._check_embedding()
+
+    def _check_embedding(self) -> None:
+        dimension, components = self.embedding_dimension, self.svd_components
+        _require(
+            isinstance(dimension, Integral) and dimension >= 2,
+            f"embedding_dimension is {dimension!r}. Give a whole number, 2 or more.",
+        )
+        _require(
+            0 < self.embedding_delay < self.frame_length
+            and 0 <= self.theiler_window < self.frame_length
+            and self.embedding.fits,
+            f"A frame of {1000 * self.frame_length:g} ms at {self.sample_rate} Hz cannot hold "
+            f"{dimension} dimensions with an embedding_delay of {self.embedding_delay:g} s and a "
+            f"theiler_window of {self.theiler_window:g} s. Give longer frames, or smaller "
+            "positive values of those.",
+        )
+        most = 2 * self.embedding.reach
+        _require(
+            isinstance(components, Integral) and 0 <= components <= most,
+            f"svd_components is {components!r}. Give a whole number from 0 to {most}.",
+        )
 
     @cached_property
     def parsed_kind(self) -> FeatureKind:
@@ -163,16 +199,33 @@ class FeatureSettings:
         return self.power_spectrum or self.parsed_kind.base == "PLP"
 
     @property
-    def n_statics(self) -> int:
-        """The number of columns before any deltas."""
+    def embedding(self) -> Embedding:
+        """That of the invariants, in samples."""
+        delay, window = (self.sample_rate * s for s in (self.embedding_delay, self.theiler_window))
+        return Embedding.of(self.frame_samples, self.embedding_dimension, delay, window)
+
+    @property
+    def widths(self) -> list[int]:
+        """The numbers of static, delta and acceleration columns. Invariants come last in each."""
         kind = self.parsed_kind
         base = {"FBANK": self.n_filters, "LPC": self.lpc_order}.get(kind.base, self.n_cepstra)
-        return base + ("0" in kind) + ("E" in kind)
+        base += ("0" in kind) + ("E" in kind)
+        return [base * (n <= kind.n_derivatives) + len(kind.invariants_at(n)) for n in range(3)]
+
+    @property
+    def n_statics(self) -> int:
+        """The number of columns before any deltas."""
+        return self.widths[0]
 
     @property
     def n_features(self) -> int:
         """The number of columns in a frame."""
-        return self.n_statics * (1 + ("D" in self.parsed_kind) + ("A" in self.parsed_kind))
+        return sum(self.widths)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields, without those of the invariants if the kind has none."""
+        unused = () if self.parsed_kind.invariants else _OF_INVARIANTS
+        return {name: value for name, value in asdict(self).items() if name not in unused}
 
     def __str__(self) -> str:
         band = ", band {:.0f}-{:.0f} Hz".format(*self.band) if self.parsed_kind.has_filters else ""

@@ -4,7 +4,6 @@ import io
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -38,7 +37,7 @@ class FeatureFile(NamedTuple):
             **names,
             "output": str(self.output),
             "frames": self.frames,
-            "front_end": asdict(self.settings),
+            "front_end": self.settings.to_dict(),
         }
 
 

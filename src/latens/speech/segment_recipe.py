@@ -51,7 +51,7 @@ class SegmentRecipe:
         )
         self._plan = Plan(order, n_statics, form, carries, _FLOOR, _SMOOTHING)
         # The statics and any deltas.
-        self._n_channels = min(front_end.n_features, 2 * n_statics, MAX_CHANNELS)
+        self._n_channels = min(sum(front_end.widths[:2]), MAX_CHANNELS)
         self.blends = recipe.rescore
         self._weights, self._executor = _BLENDS if recipe.rescore else _ALONE, executor
 

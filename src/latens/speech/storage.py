@@ -43,7 +43,7 @@ def to_record(parts: Parts) -> ModelRecord:
     spelling, front_end, models, summary, language, weights = parts
     unused = {f.name for f in fields(summary) if getattr(summary, f.name) == f.default}
     training = {name: value for name, value in asdict(summary).items() if name not in unused}
-    metadata: dict[str, Any] = {"front_end": asdict(front_end), "training": training}
+    metadata: dict[str, Any] = {"front_end": front_end.to_dict(), "training": training}
     arrays = {"moves": models.moves, **_of_mixtures(models.emissions, "")}
     for prefix, part in (("tree.", models.tying.tree), ("projection.", models.projection)):
         arrays |= {} if part is None else _named(prefix, part._asdict())
