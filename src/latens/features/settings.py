@@ -87,7 +87,7 @@ class FeatureSettings:
     delta_window: int = 2
     acceleration_window: int = 2
     embedding_dimension: int = 5
-    embedding_delay: float = 0.00025
+    embedding_delay: float = 0.0005
     theiler_window: float = 0.00125
     svd_components: int = 0
 
