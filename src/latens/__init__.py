@@ -32,12 +32,19 @@ _HOMES = {
     "Utterance": "formats.corpus",
     "add_noise": "speech.noise",
     "backtest": "studies.backtests",
+    "correlation_dimension": "series.invariants",
+    "correlation_entropy": "series.invariants",
+    "correlation_sums": "series.invariants",
     "cross_validate": "studies.validation",
+    "embed": "series.invariants",
     "estimate_ngram": "language.estimation",
     "find_recordings": "formats.corpus",
     "forecast": "series.forecaster",
     "identify": "series.identification",
+    "invariants": "series.survey",
     "load": "loading",
+    "lyapunov_exponent": "series.invariants",
+    "lyapunov_spectrum": "series.invariants",
     "mix": "speech.noisy_files",
     "read_arpa": "formats.arpa",
     "read_audio": "formats.audio",
@@ -48,6 +55,7 @@ _HOMES = {
     "simulate": "series.responses",
     "smooth": "series.responses",
     "study": "studies.recognition",
+    "surrogate_test": "series.invariants",
     "write_alignments": "speech.alignment_files",
     "write_arpa": "formats.arpa",
     "write_features": "speech.feature_files",
@@ -86,9 +94,17 @@ if TYPE_CHECKING:
     from latens.series.forecaster import Forecaster as Forecaster
     from latens.series.forecaster import forecast as forecast
     from latens.series.identification import identify as identify
+    from latens.series.invariants import correlation_dimension as correlation_dimension
+    from latens.series.invariants import correlation_entropy as correlation_entropy
+    from latens.series.invariants import correlation_sums as correlation_sums
+    from latens.series.invariants import embed as embed
+    from latens.series.invariants import lyapunov_exponent as lyapunov_exponent
+    from latens.series.invariants import lyapunov_spectrum as lyapunov_spectrum
+    from latens.series.invariants import surrogate_test as surrogate_test
     from latens.series.linear_gaussian import LinearGaussian as LinearGaussian
     from latens.series.responses import simulate as simulate
     from latens.series.responses import smooth as smooth
+    from latens.series.survey import invariants as invariants
     from latens.speech.alignment_files import write_alignments as write_alignments
     from latens.speech.evaluation import Evaluation as Evaluation
     from latens.speech.feature_files import write_features as write_features

@@ -51,11 +51,11 @@ def complain(error: LatensError) -> None:
     print("Error: " + "\n".join(map(printable, lines)), file=sys.stderr)
 
 
-def fail_on_problems(results: Sequence[object]) -> None:
+def fail_on_problems(results: Sequence[object], kind: str = "recording") -> None:
     """After the good results are out, list the files that gave none and exit with 1."""
     if problems := [result for result in results if isinstance(result, FileError)]:
         sys.stdout.flush()
-        complain(BadFilesError(problems))
+        complain(BadFilesError(problems, kind))
         raise typer.Exit(1)
 
 

@@ -20,6 +20,7 @@ from latens.cli import (
     forecast,
     identify,
     info,
+    invariants,
     lm,
     mix,
     recognize,
@@ -56,6 +57,7 @@ for command in (
     smooth.smooth,
     forecast.forecast,
     backtest.backtest,
+    invariants.invariants,
     info.info,
 ):
     app.command(cls=Command)(command)
@@ -73,7 +75,7 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Recognise and align speech, identify plants and forecast. Start with `latens demo`."""
+    """Recognise and align speech, identify plants, forecast, measure chaos. Try `latens demo`."""
 
 
 def run() -> None:

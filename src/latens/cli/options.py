@@ -108,6 +108,10 @@ Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Threads. [default: one for each core]")]
 Seed = Annotated[int, Option(metavar="N", help="Seeds everything that is random.")]
 IdleSeed = Annotated[int, Option("--seed", metavar="N", help="Changes nothing: no step is random.")]
+Sheet = Annotated[
+    Path | None,
+    Option("--csv", metavar="FILE.csv", help="Also write the results as a spreadsheet."),
+]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with figures.")]
 
 Kind = Annotated[
@@ -182,8 +186,16 @@ def snr_range(snr: str) -> tuple[float, float]:
     return ends
 
 
+def number_range(option: str, text: str | None, example: str) -> tuple[float, float] | None:
+    """What an option of two numbers says."""
+    ends = _two_numbers(text or "")
+    if text is not None and ends is None:
+        raise InputError(f"{option} is {text!r}. Give two numbers, as in {example}.")
+    return ends
+
+
 def _two_numbers(text: str) -> tuple[float, float] | None:
-    number = r"\s*([-+]?(?:\d+\.?\d*|\.\d+))\s*"
+    number = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d\d?)?)\s*"
     found = re.fullmatch(f"{number}[-:,]{number}", text)
     return None if found is None else (float(found[1]), float(found[2]))
 
@@ -194,5 +206,7 @@ def check_report(report: Path | None, model: Path | None = None) -> None:
 
     if report is not None:
         if model is not None and report.resolve() == model.resolve():
-            raise InputError("The report would replace the model. Give them different names.")
+            raise InputError(
+                "The report would replace the other output. Give them different names."
+            )
         check_replaceable(report, b'<meta name="generator" content="latens">', "a latens report")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -32,9 +31,7 @@ def recognize(
     threshold: Annotated[
         float, Option(metavar="P", min=0, max=1, help="Give no text if less confident than this.")
     ] = 0,
-    csv: Annotated[
-        Path | None, Option(metavar="FILE.csv", help="Also write the results as a spreadsheet.")
-    ] = None,
+    csv: options.Sheet = None,
     raw_rate: options.RawRate = None,
     raw_encoding: options.RawEncoding = "s16le",
     jobs: options.Jobs = None,

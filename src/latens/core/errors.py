@@ -27,15 +27,15 @@ class FileError(LatensError):
 class BadFilesError(LatensError):
     """Every unusable file of a job, so that all can be mended in one go."""
 
-    def __init__(self, problems: Iterable[FileError]) -> None:
-        self.problems = tuple(problems)
+    def __init__(self, problems: Iterable[FileError], kind: str = "recording") -> None:
+        self.problems, self.kind = tuple(problems), kind
         super().__init__(self.problems)
 
     @property
     def lines(self) -> list[str]:
         """A heading, and then a line for each problem."""
         count = len(self.problems)
-        heading = f"{count} recording{'s' * (count != 1)} cannot be used:"
+        heading = f"{count} {self.kind}{'s' * (count != 1)} cannot be used:"
         return [heading, *(f"  {problem}" for problem in self.problems)]
 
     def __str__(self) -> str:

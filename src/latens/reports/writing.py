@@ -33,8 +33,9 @@ def write_report(
 
     Parameters
     ----------
-    result : Evaluation, Study, Identification, Response, Outlook or Backtest
-        The last four come from `identify`, `simulate` or `smooth`, `forecast` and `backtest`.
+    result : Evaluation, Study, Identification, Response, Outlook, Backtest or Survey
+        The last five come from `identify`, `simulate` or `smooth`, `forecast`, `backtest` and
+        `invariants`.
     path : path-like
     title : str, optional
         By default, the kind of result.
@@ -55,11 +56,13 @@ def _page_of(result: object) -> tuple[str, dict[str, Any]]:
 
     # These bring in Matplotlib, which takes longer to import than a recognizer to evaluate.
     from latens.reports.identification import identification_page
+    from latens.reports.invariants import invariants_page
     from latens.reports.series import backtest_page, outlook_page, response_page
     from latens.reports.study import study_page
     from latens.series.forecaster import Outlook
     from latens.series.identification import Identification
     from latens.series.responses import Response
+    from latens.series.survey import Survey
     from latens.studies.backtests import Backtest
     from latens.studies.findings import Study
 
@@ -74,7 +77,9 @@ def _page_of(result: object) -> tuple[str, dict[str, Any]]:
             return "Backtest", backtest_page(result)
         case Study():
             return "Study", study_page(result)
+        case Survey():
+            return "Invariants", invariants_page(result)
     raise InputError(
         f"There is no report for the type {type(result).__name__}. Give an Evaluation, or what "
-        "study, identify, simulate, smooth, forecast or backtest returns."
+        "study, identify, simulate, smooth, forecast, backtest or invariants returns."
     )

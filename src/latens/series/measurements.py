@@ -95,7 +95,7 @@ def read_measurements(
 
     Parameters
     ----------
-    source : path, DataFrame, Series, dict of columns, array or Measurements
+    source : path, Table, DataFrame, Series, dict of columns, array or Measurements
         The columns of an array are named y1, y2 and so on.
     needed : collection of str
         Columns that must be there and hold numbers. None of them is taken for the time.
@@ -115,10 +115,15 @@ def read_measurements(
         kept = {source.find(name) for name in (*needed, *filter(source.has, wanted))}
         names = tuple(name for name in source.names if name in kept)
         return replace(source, names=names, values=source.columns(names)) if only_needed else source
-    if isinstance(source, str | PathLike):
-        table = read_table(source, expect=[*needed, time] if time else needed).without_units()
+    if isinstance(source, str | PathLike | Table):
+        expected = [*needed, time] if time else needed
+        table = source if isinstance(source, Table) else read_table(source, expect=expected)
+        name, table = (
+            fspath(source.path if isinstance(source, Table) else source),
+            table.without_units(),
+        )
         found = _measure(table, [*needed, *filter(table.has, wanted)], time, only_needed, None)
-        return replace(found, source=fspath(source), is_file=True)
+        return replace(found, source=name, is_file=True)
     label = f"The {type(source).__name__ if hasattr(source, 'keys') else 'array'}"
     try:
         table, index = _as_table(source)

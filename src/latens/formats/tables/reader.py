@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from latens.core.errors import FileError
+from latens.formats.tables.bare import bare_rows
 from latens.formats.tables.delimited import find_separator, split_rows
 from latens.formats.tables.header import HEAD_ROWS, Row, find_header, is_value, name_key
 from latens.formats.tables.table import Table
@@ -18,7 +19,9 @@ _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SUMMARY_WORDS = frozenset({"total", "totals", "grandtotal", "sum", "mean", "average"})
 
 
-def read_table(path: str | PathLike[str], *, expect: Collection[str] = ()) -> Table:
+def read_table(
+    path: str | PathLike[str], *, expect: Collection[str] = (), bare: bool = False
+) -> Table:
     """Read a CSV, TSV or spreadsheet file, by its content.
 
     Rows above the header, blank rows and blank columns without a name are passed over.
@@ -29,6 +32,8 @@ def read_table(path: str | PathLike[str], *, expect: Collection[str] = ()) -> Ta
         A file of at most 256 MB and 50 million cells.
     expect : collection of str
         Names that the header may hold. They help to find it, and none is required.
+    bare : bool
+        Whether to accept numbers with no header, or with only blanks between them.
 
     Raises
     ------
@@ -43,6 +48,10 @@ def read_table(path: str | PathLike[str], *, expect: Collection[str] = ()) -> Ta
         separator, rows = None, sheet_rows(data, expect, path)
     else:
         text = decode(data, path)
+        if bare and (found := bare_rows(text, path)):
+            separator, names, body = found
+            lines, columns = _gather(body, names, path)
+            return Table(path, list(zip(names, columns, strict=True)), lines, separator)
         separator = find_separator(text, expect)
         rows = split_rows(text, separator, path)
 

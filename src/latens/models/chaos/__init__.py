@@ -1,0 +1,1 @@
+"""The invariants of an attractor, from one observed series."""
