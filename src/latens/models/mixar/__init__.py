@@ -1,0 +1,1 @@
+"""Mixtures of autoregressions, whose weights depend on the past through softmax gates."""
