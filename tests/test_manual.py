@@ -24,6 +24,7 @@ ROOT = Path(__file__).parent.parent
         "docs/state-space.md",
         "docs/identification.md",
         "docs/forecasting.md",
+        "docs/chaos.md",
     ],
 )
 def test_examples_run_in_order(page, tmp_path, monkeypatch):

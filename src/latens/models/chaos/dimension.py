@@ -134,7 +134,7 @@ def _regions(sums: CorrelationSums, logs: Floats, row: int, delay: int, is_given
     roughness = np.sqrt(np.maximum(means((slopes**2).mean(axis=0)) - level**2, 0)) / scale
     cost = (
         (roughness + 0.02) / np.sqrt(octaves)
-        + (abs(growth) + np.sqrt(delay / sums.counts[row, first]) / octaves) / scale
+        + (abs(growth) + 4 * np.sqrt(delay / sums.counts[row, first]) / octaves) / scale
         + 0.05 * np.sqrt(sums.radii[last])  # The dimension is a limit at small radii.
         + 0.002 * row
         + 0.1 * (level > sums.dimensions[min(row, len(sums.dimensions) - 1)] - 0.7)  # Too tight.

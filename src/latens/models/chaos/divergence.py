@@ -27,7 +27,6 @@ def divergence_exponent(series: Floats, settings: Settings, clock: Clock, seed: 
     """The largest exponent of a standardised series."""
     embedding = settings.embedding_of(series)
     if not settings.dimension:
-        embedding.check_length(len(series), 22 * embedding.delay - 20)
         dimension = choose_dimension(Flow.of(series, embedding, seed), None)
         embedding = replace(embedding, dimension=dimension)
     embedding = replace(embedding, kind=settings.embedding)

@@ -18,6 +18,7 @@ RIDGE = 1e-3
 _CURVED_DIRECTIONS = 3
 _MOST_CANDIDATES = 60_000
 _TRIALS = 400
+_FEWEST_STEPS = 18
 _EXACT = 1e-4  # In standard deviations, an error that no further dimension need improve on.
 _BLOCK_VALUES = 2**16
 
@@ -54,6 +55,7 @@ class Flow:
     @classmethod
     def of(cls, series: Floats, embedding: Embedding, seed: int) -> "Flow":
         """Averaging over one delay leaves every invariant as it is, and less of the noise."""
+        embedding.check_length(len(series), _FEWEST_STEPS * embedding.delay)
         sums, delay = np.append(0, np.cumsum(series)), embedding.delay
         return cls(
             series if delay == 1 else (sums[delay:] - sums[:-delay]) / delay, embedding, seed
@@ -157,7 +159,7 @@ def usable_dimensions(flow: Flow) -> list[int]:
 
 
 def choose_dimension(flow: Flow, neighbours: int | None, gain: float = 0.93) -> int:
-    """The dimension in which local models predict best. A higher one must scale errors by `gain`."""
+    """Where local models predict best. A higher dimension must scale the error by `gain`."""
     dimensions = usable_dimensions(flow)
     times = trial_times(flow.having(dimension=dimensions[-1]))
     best, least = 0, np.inf

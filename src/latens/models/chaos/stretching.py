@@ -69,7 +69,6 @@ def exponent_spectrum(series: Floats, settings: Settings, clock: Clock, seed: in
 
 def _flow_of(series: Floats, settings: Settings, seed: int, **choice: float) -> Flow:
     embedding = settings.embedding_of(series)
-    embedding.check_length(len(series), 2 * embedding.delay + 20 * (embedding.delay - 1))
     flow = Flow.of(series, embedding, seed)
     if settings.dimension:
         return flow
