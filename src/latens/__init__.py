@@ -20,6 +20,7 @@ _HOMES = {
     "LatensError": "core.errors",
     "Lexicon": "language.lexicon",
     "LinearGaussian": "series.linear_gaussian",
+    "MixAR": "estimators.mixar",
     "NGram": "language.ngram",
     "Noise": "speech.noise",
     "RawFormat": "formats.audio",
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
     from latens.estimators.classifier import SequenceClassifier as SequenceClassifier
     from latens.estimators.front_end import FrontEnd as FrontEnd
     from latens.estimators.hmm import HMM as HMM
+    from latens.estimators.mixar import MixAR as MixAR
     from latens.estimators.mixture import GaussianMixture as GaussianMixture
     from latens.estimators.segments import LDMClassifier as LDMClassifier
     from latens.estimators.segments import SegmentClassifier as SegmentClassifier

@@ -94,7 +94,7 @@ class GaussianEstimator(DensityMixin, BaseEstimator, ABC, Generic[Model]):
             Cuts a single array into the sequences that lie end to end in it.
         """
         self._check_settings()
-        sequences = _cut(read_sequences(X), y, lengths)
+        sequences = cut_sequences(read_sequences(X), y, lengths)
         start = self._given_start(sequences)
         sizes = self._sizes() if start is None else self._sizes_of(start)
         _check_enough_data(sequences, *next(iter(sizes.items())))
@@ -228,7 +228,7 @@ class GaussianEstimator(DensityMixin, BaseEstimator, ABC, Generic[Model]):
 
     def score(self, X: Any, y: Any = None, *, lengths: Any = None) -> float:
         """The mean log likelihood per frame. `y` and `lengths` are as in `fit`."""
-        frames = _cut(self._read(X), y, lengths).frames
+        frames = cut_sequences(self._read(X), y, lengths).frames
         return float(self._log_likelihoods(frames).sum()) / len(frames.values)
 
     def bic(self, X: Any, lengths: Any = None) -> float:
@@ -244,7 +244,7 @@ class GaussianEstimator(DensityMixin, BaseEstimator, ABC, Generic[Model]):
 
     def _read(self, X: Any, lengths: Any = None) -> Sequences:
         check_is_fitted(self)
-        sequences = _cut(read_sequences(X), None, lengths)
+        sequences = cut_sequences(read_sequences(X), None, lengths)
         sequences.check_channels(self.n_features_in_, getattr(self, "feature_names_in_", None))
         return sequences
 
@@ -302,7 +302,7 @@ def _is_full(mixtures: Mixtures) -> bool:
     return type(mixtures.gaussians) is FullGaussians
 
 
-def _cut(sequences: Sequences, y: Any, lengths: Any) -> Sequences:
+def cut_sequences(sequences: Sequences, y: Any, lengths: Any) -> Sequences:
     """Apply `lengths`, which hmmlearn's users pass where scikit-learn passes labels."""
     if lengths is None and y is not None and not sequences.is_batch:
         are_labels = np.shape(y)[:1] == (len(sequences.frames.values),)

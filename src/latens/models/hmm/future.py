@@ -43,12 +43,14 @@ def forecast(model: HiddenMarkovModel, current: Floats, horizon: int, level: flo
     mean = (weights * means).sum(axis=1)
     variance = (weights * (deviations**2 + (means - mean[:, None]) ** 2)).sum(axis=1)
     tail = (1 - level) / 2
-    lower = _quantile(weights, means, deviations, tail)
-    upper = -_quantile(weights, -means, deviations, tail)
+    lower = mixture_quantile(weights, means, deviations, tail)
+    upper = -mixture_quantile(weights, -means, deviations, tail)
     return Forecast(mean, np.sqrt(variance), lower, upper, states)
 
 
-def _quantile(weights: Floats, means: Floats, deviations: Floats, probability: float) -> Floats:
+def mixture_quantile(
+    weights: Floats, means: Floats, deviations: Floats, probability: float
+) -> Floats:
     """By bisection: a mixture's quantile lies among those of its components."""
     own = means + ndtri(probability) * deviations
     low, high = own.min(axis=0), own.max(axis=0)
