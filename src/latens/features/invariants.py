@@ -66,7 +66,7 @@ def _invariants(frames: Samples, embedding: Embedding) -> Floats:
     counts, divergence = measure_pairs(frames, embedding, (_LEVELS * RADII).astype(np.int64))
     logs = np.log1p(counts)
     dimension = _slopes(np.log(RADII), logs[:, 0])
-    exponent = _slopes(np.arange(divergence.shape[1]), divergence)
+    exponent = _slopes(np.arange(divergence.shape[1], dtype=float), divergence)
     return np.column_stack([dimension, exponent, (logs[:, 0] - logs[:, 1]).mean(axis=1)])
 
 

@@ -101,7 +101,7 @@ def _bin_gaps(earlier: Samples, later: Samples, gaps: Bytes) -> None:
 
 
 @inlined
-def _raise_to(distances: Bytes, gaps: Bytes) -> None:
+def _raise_to(distances: Bytes | Samples, gaps: Bytes | Samples) -> None:
     for i in range(len(distances)):
         distances[i] = max(distances[i], gaps[i])
 
