@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -78,6 +79,7 @@ class MixAR(DensityMixin, BaseEstimator):
     """
 
     model_: MixARModel
+    _floor: Floats
 
     def __init__(
         self,
@@ -124,18 +126,19 @@ class MixAR(DensityMixin, BaseEstimator):
         with open_executor(self.n_jobs, tasks=len(shard_series(data, 0))) as executor:
             if len(allowed) > 1:
                 bics = compare_sizes(
-                    data, allowed, lambda *job: self._best_fit(*job, seeds, executor)
+                    data, allowed, partial(self._best_fit, seeds=seeds, executor=executor)
                 )
             sizes = next(iter(bics or allowed))
             if resuming:
                 start = Start(self.model_, self._floor)
-                fit = self._train(start, data, executor)
-            elif self.n_init == 1:
-                start = start_model(data, *sizes, make_rng(seeds[0]))
-                fit = self._train(start, data, executor)
             else:
                 start = start_model(data, *sizes, make_rng(seeds[0]))
+            if resuming or self.n_init == 1:
+                fit = self._train(start, data, executor)
+            else:
                 fit, _ = self._best_fit(data, sizes, seeds, executor)
+                # Another start's floor may be the lower, and a warm start must not raise it.
+                start = Start(fit.model, np.minimum(start.floor, fit.model.variances.min(axis=0)))
 
         sequences.remember_channels(self)
         self.model_, self.bics_, self._floor = fit.model, bics, start.floor

@@ -16,8 +16,8 @@ from latens.core.ragged import Ragged, offsets_of
 from latens.core.shards import MemoryShard, Shard
 
 # Not a power of two, or the rows of a block would compete for the same lines of the cache.
-BLOCK_FRAMES = 2112
-_SHARD_FRAMES = 16 * BLOCK_FRAMES
+BLOCK_FRAMES = 4160
+_SHARD_FRAMES = 8 * BLOCK_FRAMES
 _LINE_BYTES = 64
 
 # In standard deviations. Single precision could not hold the squared errors of larger values.

@@ -174,8 +174,11 @@ class MixARModel:
             values[block.span] = block.log_densities
         return Ragged(values - np.log(self.scale).sum(), lagged.offsets)
 
-    def statistics(self, sequences: Ragged) -> MixARStatistics:
-        """The E-step on (time, channels) sequences, in memory that does not grow with them."""
+    def statistics(self, sequences: Ragged, *, curvature: bool = True) -> MixARStatistics:
+        """The E-step on (time, channels) sequences, in memory that does not grow with them.
+
+        Without `curvature`, the costly `gate_moments` are left at zero.
+        """
         lagged, (n_components, n_inputs) = self.lagged(sequences), self.gates.shape
         pairs, cells = _pairs(self.n_channels, self.order, self.memory)
         gate_pairs, gate_cells = _triangle(n_inputs)
@@ -185,12 +188,13 @@ class MixARModel:
         total = -len(lagged) * np.log(self.scale).sum()
         for _, rows, shares, log_densities in self.blocks(lagged):
             total += np.add.reduce(log_densities, dtype=np.float64)
-            work = aligned((2 * n_components + 5, rows.shape[1]), rows.dtype)
-            surprises, doubts, products = work[:n_components], work[n_components:-4], work[-4:]
+            work = aligned((2 * n_components + 4, rows.shape[1]), rows.dtype)
+            surprises, doubts, products = work[:n_components], work[n_components:-3], work[-3:]
             passes.add_moments(moments, shares[1], rows, pairs, products)
             if self.has_gates:
                 passes.gate_weights(shares, surprises, doubts)
                 passes.add_moments(gradient, surprises, rows, gate_pairs[:n_inputs], products)
+            if self.has_gates and curvature:
                 passes.add_moments(gate_moments, doubts, rows, gate_pairs, products)
         return MixARStatistics(
             float(total), len(lagged), moments[:, cells], gradient, gate_moments[:, gate_cells]

@@ -76,28 +76,28 @@ def add_moments(
 ) -> None:
     """Add to (weights, pairs) `totals` the weighted sums of products of two rows each.
 
-    `products` is (4, time) working memory.
+    `products` is (3, time) working memory.
     """
     width, last, last_pair = rows.shape[1], len(weights) - 1, len(pairs) - 1
     zero = np.zeros(1, rows.dtype)[0]
-    # Three rows of weights meet four of products, which keeps twelve sums in the registers.
-    for pair in range(0, len(pairs), 4):
-        for n in range(4):
+    # Three rows of products meet four of weights, which keeps twelve sums in the registers.
+    for pair in range(0, len(pairs), 3):
+        for n in range(3):
             i, j = pairs[min(pair + n, last_pair), 0], pairs[min(pair + n, last_pair), 1]
             for t in range(width):
                 products[n, t] = rows[i, t] * rows[j, t]
-        for k in range(0, len(weights), 3):
-            second, third = min(k + 1, last), min(k + 2, last)
+        for k in range(0, len(weights), 4):
+            second, third, fourth = min(k + 1, last), min(k + 2, last), min(k + 3, last)
             a = b = c = (zero, zero, zero, zero)
             for t in range(width):
-                four = products[0, t], products[1, t], products[2, t], products[3, t]
-                a = _add_scaled(a, weights[k, t], four)
-                b = _add_scaled(b, weights[second, t], four)
-                c = _add_scaled(c, weights[third, t], four)
+                four = weights[k, t], weights[second, t], weights[third, t], weights[fourth, t]
+                a = _add_scaled(a, products[0, t], four)
+                b = _add_scaled(b, products[1, t], four)
+                c = _add_scaled(c, products[2, t], four)
             tile = a, b, c
-            for m in range(min(3, len(weights) - k)):
-                for n in range(min(4, len(pairs) - pair)):
-                    totals[k + m, pair + n] += tile[m][n]
+            for n in range(min(3, len(pairs) - pair)):
+                for m in range(min(4, len(weights) - k)):
+                    totals[k + m, pair + n] += tile[n][m]
 
 
 @kernel

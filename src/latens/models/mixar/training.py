@@ -14,6 +14,8 @@ from latens.models.mixar.update import newton_step, revived, starved_components,
 _FIRST_DAMPING, _LEAST_DAMPING = 0.01, 1e-6
 # Iterations between two attempts at a revival.
 _PAUSE = 8
+# Iterations that share one measurement of the gates' curvature.
+_CURVATURE_USES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +25,16 @@ class _Climber:
     model: MixARModel
     damping: float = _FIRST_DAMPING
     pause: int = 0
+    gate_moments: Floats | None = None
+    uses: int = 0
 
     def statistics(self, sequences: Ragged) -> MixARStatistics:
-        return self.model.statistics(sequences)
+        return self.model.statistics(sequences, curvature=self.uses == 0)
 
     def updated(self, statistics: MixARStatistics, floor: Floats, tol: float) -> Update["_Climber"]:
         """The safe step, with a bolder one as its revival, which the loop tries first."""
+        if self.uses and self.gate_moments is not None:  # The bound's own part never changes.
+            statistics = replace(statistics, gate_moments=self.gate_moments)
         safe = update_model(self.model, statistics, floor)
         plain = _Climber(safe.model, self.damping, max(self.pause - 1, 0))
         starved = starved_components(self.model, statistics.occupancy)
@@ -41,7 +47,9 @@ class _Climber:
             # The loop stops only after a safe step, and so not while this one promises a gain.
             if (step * statistics.gate_gradient).sum() / 2 > tol * statistics.n_frames:
                 model = replace(safe.model, gates=self.model.gates + step)
-                bold = _Climber(model, max(self.damping / 3, _LEAST_DAMPING), plain.pause)
+                damping = max(self.damping / 3, _LEAST_DAMPING)
+                uses = (self.uses + 1) % _CURVATURE_USES
+                bold = _Climber(model, damping, plain.pause, statistics.gate_moments, uses)
                 warier = replace(plain, damping=min(30 * self.damping, 1.0))
                 return Update(warier, safe.repairs, Update(bold))
         return Update(plain, safe.repairs)

@@ -6,6 +6,7 @@ import numpy as np
 
 from latens.core.arrays import Bools, Floats
 from latens.core.em import Repairs, Update
+from latens.core.jit import kernel
 from latens.models.mixar.model import MixARModel, MixARStatistics, error_filters
 
 # In frames. Below it, moments are rounding noise.
@@ -99,8 +100,40 @@ def _rounding(model: MixARModel) -> float:
 
 
 def _solve(matrices: Floats, vectors: Floats, caution: float) -> Floats:
-    """With the diagonal raised by a fraction of itself, which only shortens a step."""
-    raised = matrices.copy()
-    diagonal = np.einsum("...ii->...i", raised)
-    diagonal += caution * (diagonal + caution * diagonal[..., :1]) + 1e-100
-    return np.linalg.solve(raised, vectors[..., None])[..., 0]
+    """For one symmetric matrix, or one for each of the (..., size) vectors."""
+    size = vectors.shape[-1]
+    solutions = np.array(vectors, order="C")
+    _eliminate(
+        np.array(matrices, order="C").reshape(-1, size, size), solutions.reshape(-1, size), caution
+    )
+    return solutions
+
+
+@kernel
+def _eliminate(matrices: Floats, vectors: Floats, caution: float) -> None:
+    """Overwrite the matrices with their factors and the vectors with the solutions.
+
+    A diagonal is raised by a fraction of itself, and an unknown that the earlier ones explain to
+    within that fraction stays at zero. Both only shorten a step, whatever the units.
+    """
+    size = vectors.shape[1]
+    least = np.empty(size)
+    for a in matrices:
+        for i in range(size):
+            least[i] = caution * a[i, i] + 1e-100
+            a[i, i] += least[i]
+        for i in range(size):
+            a[i, i] = 1 / a[i, i] if a[i, i] > least[i] else 0.0
+            for j in range(i + 1, size):
+                factor = a[i, j] * a[i, i]
+                for k in range(j, size):
+                    a[j, k] -= factor * a[i, k]
+    for n in range(len(vectors)):
+        a, x = matrices[n % len(matrices)], vectors[n]
+        for i in range(size):
+            for j in range(i + 1, size):
+                x[j] -= a[i, j] * a[i, i] * x[i]
+        for i in range(size - 1, -1, -1):
+            for j in range(i + 1, size):
+                x[i] -= a[i, j] * x[j]
+            x[i] *= a[i, i]
