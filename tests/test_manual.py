@@ -21,6 +21,7 @@ ROOT = Path(__file__).parent.parent
         "docs/language.md",
         "docs/features.md",
         "docs/hmm.md",
+        "docs/mixar.md",
         "docs/state-space.md",
         "docs/identification.md",
         "docs/forecasting.md",

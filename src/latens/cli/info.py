@@ -63,8 +63,16 @@ def describe(recognizer: "Recognizer") -> dict[str, Any]:
             "weight": models.rescorer.weight,
         }
     }
+    of_mixar = models.mixar and {
+        "mixar": {
+            "components": sum(one.n_components for one in models.mixar.models),
+            "order": models.mixar.models[0].order,
+            "gate_order": models.mixar.models[0].gate_order,
+        }
+    }
     return (
         (of_sentences or {})
+        | (of_mixar or {})
         | (of_segments or {})
         | {
             "words": recognizer.words,
@@ -103,6 +111,11 @@ def print_description(recognizer: "Recognizer") -> None:
         print(
             "Dynamics    {systems} systems ({family}) of order {order} on {channels} features. The "
             "HMM above guides them; scores weigh {weight:g} to its {hmm_weight:g}".format(**facts)
+        )
+    if facts := described.get("mixar"):
+        print(
+            "Dynamics    {components} autoregressions (mixar) of order {order}, with gates of "
+            "order {gate_order}. The HMM above only aligns".format(**facts)
         )
     if data.noisy_copies:
         print(f"Noise       {_count(data.noisy_copies, 'noisy version')} of each recording")

@@ -70,7 +70,7 @@ Units = Annotated[
     Option(metavar="KIND", help="phrases, words, letters or phones. [default: suits the labels]"),
 ]
 Family = Annotated[
-    str, Option(metavar="NAME", help="hmm, gmm (no order of frames), ldm or segment.")
+    str, Option(metavar="NAME", help="hmm, gmm (no order of frames), ldm, segment or mixar.")
 ]
 States = Annotated[
     int | None, Option(metavar="N", help="In each word or phone. [default: follows its length]")
@@ -87,7 +87,8 @@ Mmi = Annotated[
 
 Rescore = Annotated[bool, Option("--rescore", help="Let segment models decide with the hmm.")]
 StateSize = Annotated[
-    int | None, Option("--order", metavar="N", help="The state's size in an ldm or a segment.")
+    int | None,
+    Option("--order", metavar="N", help="The state's size in an ldm or a segment; a mixar's lags."),
 ]
 Form = Annotated[
     str | None,

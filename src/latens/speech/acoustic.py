@@ -20,6 +20,7 @@ from latens.models.tying import SILENCE, Tying
 from latens.search.graph import StateGraph
 
 if TYPE_CHECKING:
+    from latens.speech.mixar_states import MixARStates
     from latens.speech.rescoring import Rescorer
 
 # A few examples do not show every pace at which a unit can be said.
@@ -79,6 +80,8 @@ class AcousticModel:
         For frames that a speaker's transform has been applied to.
     rescorer : Rescorer, optional
         Segment models, which score the HMMs' hypotheses again.
+    mixar : MixARStates, optional
+        They score single words in the place of the mixtures, which then only align.
     """
 
     tying: Tying
@@ -87,6 +90,7 @@ class AcousticModel:
     projection: Projection | None = None
     adapted: Mixtures | None = None
     rescorer: "Rescorer | None" = None
+    mixar: "MixARStates | None" = None
 
     @classmethod
     def of_gaussians(cls, tying: Tying, means: Floats, variances: Floats) -> "AcousticModel":
@@ -105,6 +109,7 @@ class AcousticModel:
         """The free parameters of the unadapted mixtures, the moves, and any other parts."""
         learned = 0 if self.projection is None else self.projection.weights.size
         learned += 0 if self.rescorer is None else self.rescorer.segments.n_parameters
+        learned += 0 if self.mixar is None else self.mixar.n_parameters
         return self.emissions.n_parameters + len(self.moves) * (1 + self.tying.skips) + learned
 
     @property

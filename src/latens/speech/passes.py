@@ -23,7 +23,7 @@ from latens.speech.tasks import OneWord, Task
 Results = list[Recognition | FileError]
 Speakers = Sequence[Sequence[int]]
 
-CANNOT_ADAPT = "Segment models and ldms cannot be adapted. Use an hmm without rescoring."
+CANNOT_ADAPT = "Segment models, ldms and mixars cannot be adapted. Use an hmm without rescoring."
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -56,8 +56,8 @@ def run(task: Task, hearing: Hearing, adapt: Adapt) -> Results:
 
 
 def refuse_adapting(models: AcousticModel) -> None:
-    """Raise `InputError` if they have segment models."""
-    if models.rescorer is not None:
+    """Raise `InputError` if they have segment or MixAR models."""
+    if models.rescorer is not None or models.mixar is not None:
         raise InputError(CANNOT_ADAPT)
 
 

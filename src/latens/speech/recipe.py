@@ -11,7 +11,7 @@ import numpy as np
 
 from latens.core.errors import InputError
 from latens.core.executor import Executor
-from latens.core.settings import check_choice
+from latens.core.settings import check_choice, check_count
 from latens.features.settings import FeatureSettings
 from latens.formats.corpus import Utterance
 from latens.language.lexicon import Lexicon, plain, words_of
@@ -33,12 +33,13 @@ if TYPE_CHECKING:
     from latens.speech.noise import Noise, NoiseLike
     from latens.speech.segment_recipe import SegmentRecipe
 
-Family = Literal["hmm", "gmm", "ldm", "segment"]
+Family = Literal["hmm", "gmm", "ldm", "segment", "mixar"]
 
 TRAINING_SNR = (0.0, 20.0)
 DEFAULT_CLASSES = 4
 MAX_STATES = 200
 MAX_MIXTURES = 512
+MAX_LAGS = 8
 
 # With more, the search for rivals can take several times as long as the rest of training.
 _MOST_WORDS_FOR_MMI = 500
@@ -113,6 +114,14 @@ class Recipe:
             if lexicon is not None or units not in (None, "phrases"):
                 raise InputError("A gmm models whole labels. Leave out the lexicon and the units.")
             n_states, units = 1, "phrases"
+        if family == "mixar":
+            if units not in (None, "phrases") or any(x is not None for x in (lexicon, lm, grammar)):
+                raise InputError(
+                    "A mixar models whole labels. Leave out any lexicon, units, lm and grammar."
+                )
+            if mmi or form is not None:
+                raise InputError("A mixar has neither MMI nor a form. Leave those out.")
+            units, mmi = "phrases", False
         if family == "ldm":
             if None not in (n_states, order) and n_states != order:
                 raise InputError("An ldm's states are its order. Give only one of the two.")
@@ -144,9 +153,12 @@ class Recipe:
 
             order = 1 if self.order is None else self.order
             Plan(order, MAX_ORDER, self.form or "free", carries=True, floor=1, smoothing=0)
+        elif self.family == "mixar":
+            check_count("The order", self.order or 0, lowest=0, highest=MAX_LAGS)
         elif (self.order, self.form) != (None, None):
             raise InputError(
-                "An order or a form is for the families ldm and segment, or rescoring."
+                "An order or a form is for the families ldm and segment, or rescoring. "
+                "Only the order goes with a mixar."
             )
         if self.units is not None:
             check_choice("units", self.units, get_args(Units))

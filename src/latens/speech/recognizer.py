@@ -104,9 +104,10 @@ class Recognizer:
         Parameters
         ----------
         corpus : list of Utterance, or a path for `read_corpus`
-        family : {"hmm", "gmm", "ldm", "segment"}
+        family : {"hmm", "gmm", "ldm", "segment", "mixar"}
             A gmm ignores the order of the frames. An ldm is one linear system for each unit, and a
-            segment model a chain of `n_states` of them.
+            segment model a chain of `n_states` of them. A mixar's states predict each frame of a
+            whole label from the `order` frames before it.
         lexicon : path or Lexicon, optional
             With one, the units are phones.
         units : {"phrases", "words", "letters", "phones"}, optional
@@ -208,6 +209,8 @@ class Recognizer:
         check_number("lm_weight", scale, above=0, below=1e4)
         check_number("insertion_penalty", penalty, above=-1e4, below=1e4)
         language = as_language(lm, grammar) or self.language
+        if language is not None and self.models.mixar is not None:
+            raise InputError("A mixar tells single labels apart. For sentences, train an hmm.")
         if language is None and (scale, penalty) != self.weights:
             raise InputError("Single words have no language to weigh. Give a grammar or an lm too.")
         return replace(self, spelling=spelling, language=language, weights=Weights(scale, penalty))

@@ -27,6 +27,7 @@ from latens.speech.results import AdaptationSummary, TrainingSummary
 from latens.speech.spelling import Spelling, Units
 
 if TYPE_CHECKING:
+    from latens.speech.mixar_states import MixARStates
     from latens.speech.rescoring import Rescorer
 
 OF_WORDS, OF_SENTENCES = "word-recognizer", "sentence-recognizer"
@@ -55,6 +56,8 @@ def to_record(parts: Parts) -> ModelRecord:
         arrays |= _named(
             "segments.", {name: getattr(rescorer.segments, name) for name in _SEGMENTS}
         )
+    for state, model in enumerate(models.mixar.models if models.mixar else ()):
+        arrays |= _named(f"mixar.{state}.", model.to_arrays())
     if language is None:
         arrays["word_states"] = models.tying.sizes[1:]
         return ModelRecord(OF_WORDS, metadata | {"words": spelling.units}, arrays)
@@ -118,6 +121,8 @@ def from_record(record: ModelRecord) -> Parts:
     models = AcousticModel(tying, moves, emissions, projection, adapted)
     if "segments" in metadata:
         models = replace(models, rescorer=_rescorer(metadata["segments"], arrays, tying, front_end))
+    if any(name.startswith("mixar.") for name in arrays):
+        models = replace(models, mixar=_mixar(arrays, tying.n_states, front_end))
     return Parts(spelling, front_end, models, summary, language, weights)
 
 
@@ -170,6 +175,22 @@ def _rescorer(
         {"weights": np.array(facts["weights"])}, "weights", (2,), 0
     ).tolist()
     return Rescorer(Segments(matrix, noise, means, covariances, carries), hmm_weight, weight)
+
+
+def _mixar(arrays: Arrays, n_states: int, front_end: FeatureSettings) -> "MixARStates":
+    from latens.models.mixar.model import MixARModel
+    from latens.speech.mixar_states import MixARStates
+
+    names = [field.name for field in fields(MixARModel)]
+    models = tuple(
+        MixARModel.from_arrays({name: arrays[f"mixar.{state}.{name}"] for name in names})
+        for state in range(n_states)
+    )
+    if {(one.n_channels, one.memory) for one in models} != {
+        (front_end.n_features, models[0].memory)
+    }:
+        raise ValueError("the MixAR models do not fit the front end")
+    return MixARStates(models)
 
 
 def _spelling(metadata: dict[str, Any]) -> Spelling:

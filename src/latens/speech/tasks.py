@@ -126,7 +126,9 @@ class OneWord(Task):
     ) -> list[Recognition | FileError]:
         """Search some recordings' projected frames."""
         frames = Ragged.of([one.frames for one in heard])
-        if self.models.rescorer is None:
+        if self.models.mixar is not None:
+            found = self.models.mixar.decode(self.words, self.models.log_moves, frames)
+        elif self.models.rescorer is None:
             found = self.words.decode(replace(self.models, emissions=emissions), frames)
         else:
             from latens.speech.rescoring import rescore_words

@@ -72,7 +72,8 @@ def follow_word_recipe(recipe: Recipe, utterances: list[Utterance], reader: Read
     ]
     if recipe.family in ("ldm", "segment"):  # The HMM only guides them.
         recipe = replace(recipe, n_mixtures=recipe.n_mixtures or 1, mmi=bool(recipe.mmi))
-    training = WordTraining(takes, recipe.n_states, recipe.n_mixtures, executor, progress)
+    n_mixtures = 1 if recipe.family == "mixar" else recipe.n_mixtures
+    training = WordTraining(takes, recipe.n_states, n_mixtures, executor, progress)
     models = training.likeliest(noisy)
     history: list[float] = []
     if recipe.uses_mmi(len(takes), helps=bool(noisy)):
@@ -80,6 +81,10 @@ def follow_word_recipe(recipe: Recipe, utterances: list[Utterance], reader: Read
     if segments is not None:
         speakers = _by_word(utterances, [(one.speaker or "").casefold() for one in utterances])
         models = _with_segments(models, segments, training, noisy, speakers)
+    if recipe.family == "mixar":
+        from latens.speech.mixar_states import with_mixar_states
+
+        models = with_mixar_states(models, training.examples, recipe, executor)
     summary = TrainingSummary(
         takes=tuple(map(len, takes)),
         seconds=sum(one.seconds for one in originals),

@@ -124,7 +124,9 @@ def training_arguments(setting: Setting, common: dict[str, Any]) -> dict[str, An
     # In a comparison of families, each takes only the settings that it has.
     is_dynamic = arguments.get("rescore") or arguments.get("family") in ("ldm", "segment")
     if not is_dynamic and setting.keys() & {"family", "rescore"}:
-        arguments |= {"order": None, "form": None}
+        arguments |= {"form": None} | (
+            {} if arguments.get("family") == "mixar" else {"order": None}
+        )
     return arguments | ({"n_states": None} if arguments.get("family") == "gmm" else {})
 
 
