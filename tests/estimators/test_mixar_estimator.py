@@ -65,6 +65,12 @@ def test_the_noise_of_a_nearly_pure_tone_is_measured():
     assert MixAR(1, 4, 0).fit(tone).variances_.item() == pytest.approx(wanted, rel=1e-3)
 
 
+@pytest.mark.parametrize("spike", [1e3, 1e6])
+def test_one_wild_value_does_not_spoil_the_fit(spike):
+    spoilt = np.where(np.arange(len(X)) == 900, spike, X)
+    assert MixAR(4, 1, 1).fit(spoilt).score(X) > MixAR(1, 1, 0).fit(X).score(X)
+
+
 def test_predictive_densities_are_those_that_score_and_bound_the_next_value():
     frames = np.column_stack([X, np.roll(X, 1) + threshold_series(3000, 1)])[:800]
     model = MixAR(3, 1, 2).fit(frames)

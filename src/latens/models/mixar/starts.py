@@ -15,6 +15,7 @@ from latens.models.mixar.update import regress, squared_errors
 _FRAMES_PER_PARAMETER, _BORROWED_FRAMES = 4, 0.01
 _WINDOWS_PER_COMPONENT, _FEWEST_WINDOWS = 3, 15
 _SAMPLE_BLOCKS = 8
+_OUTLYING = 30
 
 # The lowest floor: over the error of a linear predictor, and over the variance of the data.
 _LOWEST_FRACTION, _LOWEST_VARIANCE = 1e-6, 1e-12
@@ -46,12 +47,13 @@ def start_model(
     width = min(_FRAMES_PER_PARAMETER * (order + 2), -(-len(lagged) // 2))
     firsts = (np.arange(count) + rng.random(count)) * (len(lagged) - width + 1) // count
     windows = [slice(first, first + width) for first in firsts.astype(int).tolist()]
-    moments = _moments(lagged, windows, order)
-    moments += _BORROWED_FRAMES / width * (whole - moments)
+    own = _moments(lagged, windows, order)
+    moments = own + _BORROWED_FRAMES / width * (whole - own)
     coefficients = regress(linear, moments, _CAUTION)
-    variances = squared_errors(coefficients, moments) * width / max(width - order - 1, 1)
+    variances = squared_errors(coefficients, own) * width / max(width - order - 1, 1)
 
-    typical = np.minimum(squared_errors(linear, whole), np.median(variances, axis=0))
+    overall = squared_errors(linear, whole)
+    typical = np.minimum(overall, np.median(variances, axis=0))
     # A component could fit a few frames exactly. With many frames for each, that is no danger.
     fraction = np.clip((width * n_components / len(lagged)) ** 2, _LOWEST_FRACTION, 0.5)
     rounding = (_resolution(sequences.values) / scale) ** 2 / (2 * np.pi)
@@ -60,6 +62,9 @@ def start_model(
     variances = np.maximum(variances, floor)
     ranked = np.argsort(np.log(variances).sum(axis=1), kind="stable")
     chosen = ranked[(2 * np.arange(n_components) + 1) * count // (2 * n_components)]
+    # Unless one component is wide enough for the outliers, all would widen alike and stay alike.
+    widest = variances[chosen[-1]]
+    variances[chosen[-1]] = np.where(overall > _OUTLYING * widest, overall, widest)
     gates = np.zeros((n_components, 1 + gate_order * len(scale)))
     regressors = np.ascontiguousarray(moments[chosen, :, :-1, :-1])
     model = MixARModel(centre, scale, coefficients[chosen], variances[chosen], gates, regressors)
