@@ -55,6 +55,7 @@ def test_json_has_each_invariant_in_the_units_of_the_time_column(run):
         ("t x", " ", ""),
         ("made by hand\nt x", " ", "# "),
         ("t,x", ",", "# "),
+        ("Run 3 of the laser", " ", ""),
         ("A title\n\nT;X", ";", ""),
     ],
 )
@@ -66,8 +67,26 @@ def test_numbers_as_programs_write_them(header, separator, comments):
 def test_one_bare_column_and_numpy_files():
     np.save("a.npy", X)
     np.save("b.npy", np.c_[X[::-1], X])
+    np.save("c.npy", np.c_[TIMES, X])
+    assert exponents("c.npy") == exponents(save("c.csv", "t,x"))
     expected = exponents(save("a.txt", "", columns=[X]))
     assert exponents("a.npy") == exponents("b.npy", columns="2") == expected
+
+
+def test_an_empty_cell_keeps_its_column_and_a_row_may_be_the_series(tmp_path):
+    rows = [f"{a if n < 900 else ''}\t{b}" for n, (a, b) in enumerate(zip(X, -X, strict=True))]
+    (tmp_path / "a.txt").write_text("\n".join(rows))
+    (tmp_path / "b.txt").write_text(",".join(map(str, X)) + ",")
+    assert [row.samples for row in latens.invariants(["a.txt", "b.txt"]).rows] == [900, 1500, 1500]
+
+
+def test_scattered_empty_rows_are_gaps_but_double_spacing_is_not(tmp_path):
+    cells = [str(x) if n % 10 else "" for n, x in enumerate(X, 1)]
+    (tmp_path / "a.csv").write_text("\n".join(["x", *cells]))
+    (tmp_path / "b.csv").write_text("\n\n".join(["x", *map(str, X)]))
+    survey = latens.invariants(["a.csv", "b.csv"])
+    assert [row.path for row in survey.rows] == ["b.csv"]
+    assert "empty rows in 149 places" in str(survey.problems[0])
 
 
 def test_commas_without_a_header_are_ambiguous(tmp_path):
@@ -91,6 +110,7 @@ def test_bad_files_and_columns_stop_no_others(run, tmp_path):
     assert result.status == 1
     for cause in ("4 inputs", "'flat': The series is constant", "301:1500", "b.wav", "c.csv"):
         assert cause in result.err
+    assert "301:1500" in run("invariants", "a.csv", "--samples", "100:").err
     assert run("invariants", "a.csv", "--column", "gappy", "--samples", "301:1500").status == 0
 
 

@@ -50,7 +50,7 @@ def test_lorenz_comes_with_units_embedding_curve_and_range():
 
 @pytest.mark.parametrize("dt", [0.003, 0.05, 0.1])
 def test_other_sampling_rates(dt):
-    found = latens.lyapunov_exponent(orbit("lorenz", 30_000 if dt < 0.01 else 5000, dt), dt)
+    found = latens.lyapunov_exponent(orbit("lorenz", 60_000 if dt < 0.01 else 5000, dt), dt)
     assert found.value == pytest.approx(0.9056, rel=0.15)
 
 
@@ -143,6 +143,34 @@ def test_fading_chaos_is_not_one_attractor():
     assert not latens.lyapunov_exponent(x).chaotic
 
 
+@pytest.mark.parametrize("step", [0.6180339887, 261.63 / 16000])
+def test_a_cycle_with_a_jump_is_not_chaotic(step):
+    assert not latens.lyapunov_exponent(step * np.arange(4000) % 1).chaotic
+
+
+def test_random_whole_numbers_are_no_exact_cycle():
+    dice = np.random.default_rng(0).integers(1, 7, 4000)
+    assert all(np.isnan(measure(dice).value) for measure in MEASURES)
+    assert latens.lyapunov_exponent(np.tile(dice[:7], 300)).value == 0
+
+
+def test_silence_and_an_outlier_change_little():
+    x = orbit("henon")[:4000]
+    for spoilt in (
+        np.r_[np.zeros(6000), x],
+        np.r_[x, np.zeros(400)],
+        np.r_[x[:2000], -99, x[2001:]],
+    ):
+        assert latens.lyapunov_exponent(spoilt).value == pytest.approx(0.419, rel=0.1)
+        assert latens.correlation_dimension(spoilt).value == pytest.approx(1.22, rel=0.1)
+
+
+def test_an_entropy_far_above_the_exponent_is_not_given():
+    spikes = np.exp(orbit("rossler") / 1.2)
+    found = latens.correlation_entropy(spikes, 0.1)
+    assert not found.value > 3 * EXPONENTS["rossler"]
+
+
 def test_rounding_to_eight_bits_is_not_taken_for_structure():
     x = np.round(90 * orbit("henon"))
     assert latens.lyapunov_exponent(x).value == pytest.approx(0.419, rel=0.1)
@@ -180,6 +208,7 @@ def test_surrogates_do_not_depend_on_threads():
         (np.ma.masked_greater(noise("red"), 2), {}, "missing"),
         (np.arange(1000.0), {}, "Remove the trend.*set the delay"),
         (noise("red", 300), {"delay": 50, "dimension": 8}, r"need [\d,]+\. Give a longer series"),
+        (noise("white", 200).repeat(10), {}, "each value for about 10 samples"),
         (np.ones((200, 2)), {}, "Give one column"),
         (["a"] * 200, {}, "not an array of numbers"),
         (noise("red"), {"delay": 0}, "delay is 0"),

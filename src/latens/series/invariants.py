@@ -12,8 +12,8 @@ from latens.core.executor import open_executor
 from latens.core.settings import check_count, check_number, make_rng, read_array
 from latens.models.chaos.dimension import measure_dimension
 from latens.models.chaos.divergence import divergence_exponent
-from latens.models.chaos.embedding import dithered, read_series
-from latens.models.chaos.entropy import measure_entropy
+from latens.models.chaos.embedding import Embedding, as_measured, read_series
+from latens.models.chaos.entropy import measure_entropy, within_bound
 from latens.models.chaos.pairs import CorrelationSums, count_pairs
 from latens.models.chaos.results import Clock, Exponent, Invariant, Spectrum
 from latens.models.chaos.settings import Settings
@@ -33,18 +33,19 @@ class Observed:
     seed: int
 
     @classmethod
-    def of(cls, x: ArrayLike, dt: float | None, random_state: Any, unit: str = "") -> "Observed":
-        """Check what a user gave. `unit` names that of `dt`."""
+    def of(
+        cls, x: ArrayLike, dt: float | None, random_state: Any, unit: str = "", first: int = 0
+    ) -> "Observed":
+        """Check what a user gave. `unit` names that of `dt`, and `x` starts at sample `first`."""
         if dt is not None:
             check_number("dt", dt, 1e-30, 1e30)
         clock = Clock() if dt is None else Clock(float(dt), unit or "time unit")
         rng = make_rng(random_state)
-        return cls(dithered(read_series(x), rng), clock, int(rng.integers(2**31)))
+        return cls(as_measured(read_series(x, first), rng), clock, int(rng.integers(2**31)))
 
     def exponent(self, settings: Settings) -> Exponent:
         """The largest Lyapunov exponent."""
-        follows_pairs = settings.method == "divergence" or settings.fit_range is not None
-        measure = divergence_exponent if follows_pairs else largest_exponent
+        measure = divergence_exponent if settings.follows_pairs else largest_exponent
         return measure(self.series, settings, self.clock, self.seed)
 
     def spectrum(self, settings: Settings) -> Spectrum:
@@ -64,6 +65,13 @@ class Observed:
         check_surrogates(surrogates)
         with open_executor(n_jobs) as executor:
             return compare_with_surrogates(self.series, settings, surrogates, self.seed, executor)
+
+
+def _embedding(series: Floats, settings: Settings) -> Embedding:
+    check_count("dimension", settings.dimension)
+    embedding = replace(settings.embedding_of(series), kind=settings.embedding)
+    embedding.check_length(len(series))
+    return embedding
 
 
 def check_surrogates(count: int) -> None:
@@ -179,7 +187,11 @@ def correlation_entropy(
     """
     settings = Settings(delay, dimension, theiler, radii=radii)
     observed = Observed.of(x, dt, random_state)
-    return observed.entropy(settings, observed.dimension(settings))
+    found = observed.dimension(settings)
+    entropy = observed.entropy(settings, found)
+    if dimension or entropy.problem:
+        return entropy
+    return within_bound(entropy, found, observed.exponent(Settings(theiler=theiler)))
 
 
 def correlation_sums(
@@ -210,11 +222,7 @@ def correlation_sums(
             f"The series is over the limit of {MOST_EXACT_POINTS:,} samples for exact counts. "
             "Give a part, or use correlation_dimension, which samples points."
         )
-    check_count("dimension", dimension)
-    own = replace(
-        Settings(delay, dimension, theiler, embedding).embedding_of(series), kind=embedding
-    )
-    own.check_length(len(series))
+    own = _embedding(series, Settings(delay, dimension, theiler, embedding))
     points = own.points(series)
     return count_pairs(points, np.arange(len(points)), radii, own.theiler, 1)
 
@@ -226,10 +234,7 @@ def embed(
 
     They have the units of `x`. Those of the embedding "svd" are centred.
     """
-    check_count("dimension", dimension)
-    series = read_series(x)
-    own = replace(Settings(delay, dimension, 0, embedding).embedding_of(series), kind=embedding)
-    own.check_length(len(series))
+    own = _embedding(read_series(x), Settings(delay, dimension, 0, embedding))
     return np.array(own.points(np.asarray(x, np.float64).ravel()))
 
 

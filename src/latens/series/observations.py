@@ -12,11 +12,11 @@ from latens.core.arrays import Floats
 from latens.core.errors import BadFilesError, FileError
 from latens.formats.audio import AUDIO_SUFFIXES, RawFormat
 from latens.formats.corpus import Utterance, find_recordings
-from latens.formats.tables import TABLE_SUFFIXES, read_table
-from latens.formats.tables.bare import read_npy
+from latens.formats.tables import TABLE_SUFFIXES, Table, read_table
+from latens.formats.tables.bare import MOST_COLUMNS, read_npy
+from latens.series.columns import Columns
 from latens.series.measurements import Measurements, read_measurements
 
-MOST_COLUMNS = 1000
 _TABLE_SUFFIXES = TABLE_SUFFIXES | {".dat", ".asc", ".npy"}
 _UNITS = {"year": 365.2425 * 86400, "day": 86400, "hour": 3600, "second": 1}
 
@@ -93,23 +93,32 @@ def _is_list(path: Path) -> bool:
 def _read_columns(
     path: Path, columns: Sequence[str], time: str | None
 ) -> tuple[Measurements, list[str]]:
+    table: Table
     if path.suffix.lower() == ".npy":
-        values = read_npy(path)
-        names = tuple(f"column {number + 1}" for number in range(values.shape[1]))
-        found = Measurements(str(path), names, values, is_file=True)
-        wanted = [f"column {name}" if name.isdecimal() else name for name in columns]
+        table = Columns((f"column {n}", one) for n, one in enumerate(read_npy(path).T, start=1))
+        table.path = path
     else:
-        expected = [*columns, time] if time else columns
-        table = read_table(path, expect=[one for one in expected if not one.isdecimal()], bare=True)
-        names = tuple(table.names)
-        *wanted, time = (
-            names[int(name) - 1]
-            if name and name.isdecimal() and not table.has(name) and 0 < int(name) <= len(names)
-            else name
-            for name in (*columns, time or "")
-        )
-        found = read_measurements(table, needed=wanted, time=time or None, only_needed=bool(wanted))
+        expected = [one for one in (*columns, time) if one and not one.isdecimal()]
+        table = read_table(path, expect=expected, bare=True)
+    numbered = {str(n): name for n, name in enumerate(table.names, 1) if not table.has(str(n))}
+    wanted = [numbered.get(name, name) for name in columns]
+    time = numbered.get(time or "", time)
+    found = read_measurements(table, needed=wanted, time=time, only_needed=bool(wanted))
+    if found.time_name is None:
+        _refuse_empty_rows(table)
     return found, list(dict.fromkeys(map(found.find, wanted))) or list(found.names)
+
+
+def _refuse_empty_rows(table: Table) -> None:
+    """A few do no harm. With no time column to tell, more may be gaps, which must not close."""
+    steps = np.diff(table.lines)
+    skips = np.flatnonzero(steps > np.median(steps)) if steps.size else steps
+    if len(skips) > max(5, len(steps) // 500):
+        raise FileError(
+            table.path,
+            f"has empty rows in {len(skips):,} places, first after {table.place(skips[0])}. "
+            "Delete them if no samples are missing there, or else give a stretch without any",
+        )
 
 
 def _step_of(table: Measurements) -> tuple[float | None, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from statistics import median_low
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,15 +16,14 @@ from latens.core.executor import Executor, map_with_progress, open_executor
 from latens.core.progress import Progress, no_progress
 from latens.core.settings import check_count, check_number, make_rng
 from latens.formats.audio import RawFormat
+from latens.models.chaos.entropy import within_bound
 from latens.models.chaos.results import Clock, Exponent, Invariant, Spectrum
 from latens.models.chaos.settings import Settings
-from latens.models.chaos.stretching import WEAKEST_CHAOS
 from latens.models.chaos.surrogates import SurrogateTest
 from latens.series.invariants import Observed, check_surrogates
 from latens.series.observations import Observation, Source, find_sources, read_source
 from latens.series.roles import as_names
 
-_Result = TypeVar("_Result", bound=Invariant)
 _FILES_THAT_CHOOSE = 15
 _DRAWN_POINTS = 4000
 
@@ -73,13 +72,15 @@ class Invariants:
     @property
     def verdict(self) -> str:
         """What the exponent and the dimension say together, in a few words."""
-        exponent = self.lyapunov
-        if not exponent.has_scaling_region:
-            return "no sign of chaos"
+        exponent, scales = self.lyapunov, self.correlation_dimension.has_scaling_region
         if exponent.chaotic:
-            return "chaotic" if self.correlation_dimension.has_scaling_region else "perhaps chaotic"
-        most = (exponent.value + 2 * exponent.uncertainty) * self.clock.step
-        return "regular" if most * exponent.embedding.delay < 2 * WEAKEST_CHAOS else "undecided"
+            return "chaotic" if scales else "perhaps chaotic"
+        if exponent.problem:
+            return "undecided" if scales else "no sign of chaos"
+        is_sure = exponent.uncertainty < exponent.resolution or (
+            self.correlation_entropy.value < exponent.resolution
+        )
+        return "regular" if exponent.value < exponent.resolution and is_sure else "undecided"
 
     def to_dict(self) -> dict[str, Any]:
         """For JSON."""
@@ -154,11 +155,12 @@ class _Job:
 
     def _measure(self, plan: _Plan, one: Observation) -> Invariants:
         dt, unit = (one.dt, one.unit) if self.dt is None else (self.dt, "")
-        observed = Observed.of(one.values[self.samples], dt, self.seed, unit)
+        first = self.samples.indices(len(one.values))[0]
+        observed = Observed.of(one.values[self.samples], dt, self.seed, unit, first)
         plan = plan.on(observed.clock)
         exponent = observed.exponent(plan.exponent)
         dimension = observed.dimension(plan.dimension)
-        entropy = observed.entropy(plan.entropy, dimension)
+        entropy = within_bound(observed.entropy(plan.entropy, dimension), dimension, exponent)
         delay = exponent.embedding.delay
         drawn = observed.series[: delay * _DRAWN_POINTS]
         lag = delay * min(delay, 2)
@@ -168,9 +170,10 @@ class _Job:
             one.column,
             len(observed.series),
             observed.clock,
-            exponent if self.given.fit_range else _honest(exponent),
-            dimension if self.given.radii else _honest(dimension),
-            entropy if self.given.radii else _honest(entropy),
+            # A shared range is not the user's own, so it gives no value where nothing scales.
+            replace(exponent, is_range_given=bool(self.given.fit_range)),
+            replace(dimension, is_range_given=bool(self.given.radii)),
+            replace(entropy, is_range_given=bool(self.given.radii)),
             observed.spectrum(general) if self.spectrum else None,
             observed.test(general, self.surrogates, self.n_jobs) if self.surrogates else None,
             np.column_stack([drawn[:-lag], drawn[lag:]])[:: -(-delay // 8)][:_DRAWN_POINTS],
@@ -225,6 +228,8 @@ def invariants(
         A file or column that cannot be measured is among its `problems`, and stops no other.
     """
     given = Settings(**settings)
+    if not isinstance(samples, slice) or samples.step not in (None, 1):
+        raise InputError(f"samples is {samples!r}. Give a slice with no step: slice(1000, 5000).")
     if dt is not None:
         check_number("dt", dt, 1e-30, 1e30)
     check_count("The number of surrogates", surrogates, 0)
@@ -297,8 +302,3 @@ def _shared_plan(
     if not given.dimension:  # The middle of the dimensions that were fitted.
         entropy = replace(entropy, dimension=max(3 * (entropy.dimension or 0) // 4, 2))
     return _Plan(exponent, middle(dimensions, radii=radii), entropy, clock)
-
-
-def _honest(result: _Result) -> _Result:
-    """A shared range is not the user's own choice, so it gives no value where nothing scales."""
-    return result if result.has_scaling_region else replace(result, value=np.nan)

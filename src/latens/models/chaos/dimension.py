@@ -21,6 +21,7 @@ _LARGEST_SUM = 0.1
 # Noise fills every dimension that it is given, so its slope grows by 0.15 to 1 with each.
 _MOST_GROWTH = 0.1
 _MOST_ROUGHNESS = 0.08
+_LEAST_SLOPE = 0.3
 
 
 class _Regions(NamedTuple):
@@ -56,9 +57,7 @@ def measure_dimension(series: Floats, settings: Settings, seed: int) -> Invarian
     )
     repeated = replace(sums, counts=sums.counts.repeat(3, axis=0))
     own = _read_off(repeated, embedding, is_given=settings.radii is not None)
-    if found.problem:
-        return replace(own, problem=found.problem, value=own.value if settings.radii else np.nan)
-    return own
+    return replace(own, problem=found.problem or own.problem)
 
 
 def radii_between(low: float, high: float) -> Floats:
@@ -92,17 +91,19 @@ def _read_off(sums: CorrelationSums, embedding: Embedding, is_given: bool) -> In
         problem = "the slope keeps changing with the dimension, as it does for noise"
     elif regions.roughness[best] > _MOST_ROUGHNESS:
         problem = "the slope keeps changing with the radius"
+    elif slope < _LEAST_SLOPE:
+        problem = "the sums hardly grow with the radius, as among a few separate points"
     seen = np.isfinite(logs[row])
     return Invariant(
-        np.nan if problem and not is_given else slope,
+        slope,
         float(np.hypot(spread, regions.roughness[best] * slope)),
         "",
-        slope,
         problem,
         replace(embedding, dimension=int(sums.dimensions[row])),
         Curve(
             sums.radii[seen], logs[row, seen], (float(sums.radii[first]), float(sums.radii[last]))
         ),
+        is_given,
     )
 
 
@@ -137,7 +138,7 @@ def _regions(sums: CorrelationSums, logs: Floats, row: int, delay: int, is_given
         + (abs(growth) + 4 * np.sqrt(delay / sums.counts[row, first]) / octaves) / scale
         + 0.05 * np.sqrt(sums.radii[last])  # The dimension is a limit at small radii.
         + 0.002 * row
-        + 0.1 * (level > sums.dimensions[min(row, len(sums.dimensions) - 1)] - 0.7)  # Too tight.
+        + 0.1 * (level > sums.dimensions[row] - 0.7)  # Too tight.
         + 0.1 * (level < 0.5)  # Between the samples of an exact cycle there is nothing.
     )
     return np.array(
@@ -161,5 +162,5 @@ def _too_few(
         problem = "the series keeps returning to exactly the same few points"
     embedding = replace(embedding, dimension=int(sums.dimensions[0]))
     return Invariant(
-        slope, np.nan, "", slope, problem, embedding, Curve(radii, logs[0, seen], ends)
+        slope, np.nan, "", problem, embedding, Curve(radii, logs[0, seen], ends), is_given
     )

@@ -54,14 +54,14 @@ def divergence_exponent(series: Floats, settings: Settings, clock: Clock, seed: 
         problem = "the distance between neighbours does not grow at a steady rate"
     times = lags * clock.step
     return Exponent(
-        np.nan if problem and settings.fit_range is None else float(rate / clock.step),
+        float(rate / clock.step),
         float(error / clock.step),
         clock.rate_units,
-        float(rate / clock.step),
         problem,
         embedding,
         Curve(times, logs, (float(times[first]), float(times[last]))),
-        chaotic=bool(is_growing and rate > 2 * error) and not problem,
+        is_range_given=settings.fit_range is not None,
+        resolution=WEAKEST_CHAOS / embedding.delay / clock.step,
         method="divergence",
         neighbours=1,
     )

@@ -7,7 +7,7 @@ import numpy as np
 from latens.core.arrays import Floats
 from latens.models.chaos.dimension import FEWEST_PAIRS, PER_OCTAVE, RADII, radii_between
 from latens.models.chaos.pairs import CorrelationSums, sample_pairs
-from latens.models.chaos.results import Clock, Curve, Invariant
+from latens.models.chaos.results import Clock, Curve, Exponent, Invariant
 from latens.models.chaos.settings import Settings
 
 _HIGHEST = 20
@@ -53,14 +53,27 @@ def measure_entropy(
         earlier = np.polyfit(spans[first // 2 :], losses[first // 2 :], 1)[0].mean()
         error = float(np.hypot(slopes.std(), earlier - slope))
     return Invariant(
-        np.nan if problem and not is_given else slope,
+        slope,
         error,
         clock.rate_units,
-        slope,
         problem,
         replace(widest, dimension=settings.dimension or max(lowest + rows - 1, lowest)),
         Curve(spans, losses.mean(axis=1), ends),
+        is_given,
     )
+
+
+def within_bound(entropy: Invariant, dimension: Invariant, exponent: Exponent) -> Invariant:
+    """K2 is at most the sum of the positive exponents, and there are no more of those than D2.
+
+    For a map of one dimension the two can be equal, so that gets some slack.
+    """
+    if entropy.problem or exponent.problem:
+        return entropy
+    each = max(exponent.slope, 0) + 2 * exponent.uncertainty + exponent.resolution
+    if entropy.slope <= max(round(dimension.slope), 1.5) * each:
+        return entropy
+    return replace(entropy, problem="it has not yet fallen to what the Lyapunov exponent allows")
 
 
 def _radii(dimension: Invariant) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from latens.core.arrays import Floats, Ints
 from latens.models.chaos.embedding import Embedding
 from latens.models.chaos.neighbours import Tree
+from latens.models.chaos.settings import MOST_NEIGHBOURS
 
 DIMENSIONS = (1, 2, 3, 4, 5, 6, 8, 10, 12)
 NEIGHBOURS, NEIGHBOURS_IN_NOISE = 30, 60
@@ -74,12 +75,8 @@ class Flow:
     @property
     def most_neighbours(self) -> int:
         """How many every point is sure to have."""
-        stride = self._stride
-        return (
-            min(len(self.times) // stride, _MOST_CANDIDATES)
-            - 2 * self.embedding.theiler // stride
-            - 2
-        )
+        candidates = min(len(self.times) // self._stride, _MOST_CANDIDATES)
+        return min(candidates - 2 * self.embedding.theiler // self._stride - 2, MOST_NEIGHBOURS)
 
     def fit(self, times: Ints, neighbours: int, ridge: float = RIDGE) -> LocalFits:
         """The local models at `times`."""

@@ -39,27 +39,31 @@ class Invariant:
 
     Attributes
     ----------
-    value : float
-        NaN if there is no scaling region, unless the range to fit was given.
+    slope : float
+        What the fit gave. Without a scaling region it is no invariant, but it still tells series
+        apart that were measured under the same settings.
     uncertainty : float
         About one standard error, with the disagreement between neighbouring settings.
     units : str
-    slope : float
-        What the fit gave, scaling region or not. Without one it is no invariant, but it still
-        tells series apart that were measured under the same settings.
     problem : str or None
         Why there is no scaling region.
     embedding : Embedding
     curve : Curve
+    is_range_given : bool
     """
 
-    value: float
+    slope: float
     uncertainty: float
     units: str
-    slope: float
     problem: str | None
     embedding: Embedding
     curve: Curve
+    is_range_given: bool
+
+    @property
+    def value(self) -> float:
+        """The slope, or NaN if there is no scaling region and the range to fit was not given."""
+        return self.slope if self.has_scaling_region or self.is_range_given else math.nan
 
     @property
     def has_scaling_region(self) -> bool:
@@ -111,16 +115,21 @@ class Exponent(Invariant):
 
     Attributes
     ----------
-    chaotic : bool
-        Whether there is a scaling region and the exponent is clearly above 0.
+    resolution : float
+        The least exponent that can be told from 0.
     method : {"jacobian", "divergence"}
     neighbours : int
         How many were used for each point.
     """
 
-    chaotic: bool
+    resolution: float
     method: str
     neighbours: int
+
+    @property
+    def chaotic(self) -> bool:
+        """Whether there is a scaling region, and the exponent is clearly above 0."""
+        return self.has_scaling_region and self.slope > max(3 * self.uncertainty, self.resolution)
 
     @property
     def settings(self) -> str:

@@ -35,8 +35,15 @@ class Settings:
         check_choice("method", "jacobian" if self.method is None else self.method, METHODS)
         if self.method == "jacobian" and self.fit_range is not None:
             raise InputError("Only the method 'divergence' has a range to fit. Leave one out.")
+        if self.follows_pairs and self.neighbours is not None:
+            raise InputError("Only the method 'jacobian' takes neighbours. Leave them out.")
         object.__setattr__(self, "fit_range", _read_range("fit_range", self.fit_range, 0, 1e300))
         object.__setattr__(self, "radii", _read_range("radii", self.radii, 1e-9, 100))
+
+    @property
+    def follows_pairs(self) -> bool:
+        """Whether the exponent comes from the divergence of neighbours."""
+        return self.method == "divergence" or self.fit_range is not None
 
     def embedding_of(self, series: Floats) -> Embedding:
         """The delay embedding of a standardised series, in one dimension if none was set."""

@@ -88,7 +88,7 @@ def _neighbours_of(flow: Flow, settings: Settings) -> int:
     least = flow.embedding.dimension + 2
     if not least <= settings.neighbours <= flow.most_neighbours:
         raise InputError(
-            f"neighbours is {settings.neighbours}. Give from {least} to {flow.most_neighbours} "
+            f"neighbours is {settings.neighbours}. Give from {least} to {flow.most_neighbours:,} "
             "for this series and embedding."
         )
     return int(settings.neighbours)
@@ -123,31 +123,30 @@ def _exponents(
     flow: Flow, found: _Stretching, neighbours: int, clock: Clock, doubt: float
 ) -> list[Exponent]:
     logs = found.logs[:, _settling(found.logs.shape[1]) :].reshape(-1, found.logs.shape[2])
-    repeats = np.median(found.fits.radii) < REPEATING_RADIUS
+    repeats = np.quantile([found.fits.radii, abs(found.fits.errors)], 0.99) < REPEATING_RADIUS
     if repeats:  # Nothing ever parts from an exact cycle, or returns to it.
         logs, doubt = np.zeros_like(logs), 0.0
     blocks = np.array([block.mean(axis=0) for block in np.array_split(logs, _BLOCKS)])
     rates = logs.mean(axis=0)
     errors = np.hypot(blocks.std(axis=0, ddof=1) / np.sqrt(_BLOCKS), doubt)
-    is_positive = rates > np.maximum(2 * errors, WEAKEST_CHAOS)
     problem = None if repeats else _problem(flow, neighbours, rates.max())
 
     step = flow.embedding.delay * clock.step
     times = step * np.arange(len(logs) + 1)
     return [
         Exponent(
-            np.nan if problem else float(rate / step),
+            float(rate / step),
             float(error / step),
             clock.rate_units,
-            float(rate / step),
             problem,
             flow.embedding,
             Curve(times, np.append(0, growth.cumsum()), (0.0, float(times[-1]))),
-            chaotic=bool(positive) and not problem,
+            is_range_given=False,
+            resolution=WEAKEST_CHAOS / step,
             method="jacobian",
             neighbours=neighbours,
         )
-        for rate, error, positive, growth in zip(rates, errors, is_positive, logs.T, strict=True)
+        for rate, error, growth in zip(rates, errors, logs.T, strict=True)
     ]
 
 
@@ -162,15 +161,16 @@ def _problem(flow: Flow, neighbours: int, rate: float) -> str | None:
     if abs(rate) > WEAKEST_CHAOS and np.median(errors) > _LEAST_GAIN * linear:
         return "a linear model predicts about as well as neighbours do, as in coloured noise"
     if rate > WEAKEST_CHAOS:
-        levels = [part.std() for part in np.array_split(flow.series, 5)]
+        levels = [np.ptp(np.quantile(one, [0.02, 0.98])) for one in np.array_split(flow.series, 5)]
         if max(levels) > _MOST_SWELLING * min(levels):
             return "the series swells or fades, so it is not on one attractor. Give a steady part"
         later = min(
             flow.embedding.span + int(5 / rate) * flow.embedding.delay, len(flow.times) // 4
         )
         partings = flow.partings(times, later)
-        if not partings.size or np.quantile(partings, 0.75) < 3 * np.quantile(errors, 0.75):
-            return "neighbours never part by much more than the noise, as on a noisy cycle"
+        at_first = max(np.quantile(one, 0.75) for one in (errors, flow.partings(times, 0)))
+        if not partings.size or np.quantile(partings, 0.75) < 3 * at_first:
+            return "neighbours never part much further, as on a cycle with noise or a jump"
     return None
 
 

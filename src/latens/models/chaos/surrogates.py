@@ -66,7 +66,7 @@ def compare_with_surrogates(
 ) -> SurrogateTest:
     """Test a stretch from the middle of a standardised series, thinned if it is finely sampled."""
     found = replace(settings.embedding_of(series), dimension=settings.dimension or _DIMENSION)
-    found.check_length(len(series), found.delay + len(series) // 5)
+    found.check_length(len(series), found.delay + found.span + found.theiler // 2)
     stride = max(min(found.delay // _KEPT_IN_A_DELAY, len(series) // _LONGEST), 1)
     own = replace(found, delay=round(found.delay / stride), theiler=found.theiler // stride)
     longest, thinned = max(_LONGEST, 2 * own.shortest(own.delay)), series[::stride]
