@@ -168,7 +168,7 @@ class RegressionTree:
         n_channels = self._bank.means.shape[1]
         forms = {"full": n_channels, "block": self.block, "diagonal": 1, "bias": 0}
         for form, width in forms.items():
-            fits = n_channels % max(width, 1) == 0 and (n_states > self.n_pauses or not width)
+            fits = width <= n_channels and (n_states > self.n_pauses or not width)
             if fits and frames >= _FRAMES_NEEDED * (width + 1):
                 return form, width
         return None, 0
@@ -203,7 +203,8 @@ def solve_rows(scatters: Floats, crosses: Floats, width: int) -> Floats:
     `scatters` are (d, d + 1, d + 1) and `crosses` (d, d + 1), one of each for every row.
     """
     rows = np.arange(len(crosses))[:, None]
-    mixed = rows // max(width, 1) * width + np.arange(width)
+    # Where the blocks do not come out even, the last one reaches back into the one before.
+    mixed = np.minimum(rows // max(width, 1) * width, len(rows) - width) + np.arange(width)
     columns = np.column_stack([mixed, np.full(len(rows), -1)])
     if width < len(rows):
         scatters = scatters[rows[:, :, None], columns[:, :, None], columns[:, None, :]]
