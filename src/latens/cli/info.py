@@ -78,7 +78,7 @@ def describe(recognizer: "Recognizer") -> dict[str, Any]:
             "words": recognizer.words,
             "states": models.tying.sizes[1:][: len(spelling.units)].tolist(),
             "gaussians": len(models.emissions.weights),
-            "front_end": asdict(recognizer.front_end),
+            "front_end": recognizer.front_end.to_dict(),
             "training": asdict(recognizer.trained_on),
         }
     )

@@ -18,6 +18,9 @@ from latens.speech.recordings import Batch
 # Pieces are analysed with a margin that covers the reach of the normalisation and the deltas.
 _PIECE_FRAMES, _MARGIN_FRAMES = 12_000, 400
 
+NO_AUDIO = 2**31 - 1
+"""The `original_rate` of precomputed features."""
+
 
 class Heard(NamedTuple):
     """A recording as a front end hears it.
@@ -45,6 +48,7 @@ class Heard(NamedTuple):
 
 def hear(blocks: Iterable[Audio], settings: FeatureSettings) -> Heard:
     """Analyse the consecutive blocks of one recording."""
+    _ = settings.parsed_kind  # Refuses precomputed features' settings before any resampling.
     blocks = iter(blocks)
     first = next(blocks)
     n_samples, is_silent = 0, True

@@ -11,6 +11,7 @@ from latens.core.errors import BadFilesError, FileError
 from latens.formats.audio import AUDIO_SUFFIXES, RawFormat
 from latens.formats.corpus.pattern import NamePattern
 from latens.formats.corpus.utterance import Utterance, clean_label, clean_transcript
+from latens.formats.frames import FEATURE_SUFFIXES
 from latens.formats.text import read_text
 
 logger = logging.getLogger(__name__)
@@ -155,11 +156,17 @@ def _read_annotated(
 
 
 def _scan(folder: Path, also: Collection[str] = ()) -> tuple[list[str], list[str]]:
-    """The audio files and the other files. Those with a suffix in `also` count as audio."""
-    suffixes = {*AUDIO_SUFFIXES, *also}
+    """The audio files and the other files. Those with a suffix in `also` count as audio.
+
+    Files of features stand in for audio if there is none, or if `also` asks for them.
+    """
+    names = sorted(_walk(folder, "", ()))
+    suffixes = {*also} if FEATURE_SUFFIXES.intersection(also) else {*AUDIO_SUFFIXES, *also}
+    if not any(_split_suffix(name)[1] in suffixes for name in names):
+        suffixes = {*FEATURE_SUFFIXES}
     audio: list[str] = []
     others: list[str] = []
-    for name in sorted(_walk(folder, "", ())):
+    for name in names:
         (audio if _split_suffix(name)[1] in suffixes else others).append(name)
     if not audio:
         raise FileError(folder, "holds no audio files, such as .wav or .flac. Check the path")

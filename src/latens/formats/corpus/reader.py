@@ -15,9 +15,16 @@ from latens.formats.corpus.folders import (
     read_folder,
     read_recording,
 )
-from latens.formats.corpus.kaldi import is_kaldi_directory, read_kaldi
+from latens.formats.corpus.kaldi import (
+    is_feature_list,
+    is_kaldi_directory,
+    read_kaldi,
+    read_kaldi_archive,
+    read_kaldi_features,
+)
 from latens.formats.corpus.lists import read_list
 from latens.formats.corpus.utterance import Utterance
+from latens.formats.frames import FEATURE_SUFFIXES
 from latens.formats.tables import TABLE_SUFFIXES
 
 
@@ -27,6 +34,7 @@ def read_corpus(
     pattern: str | None = None,
     raw: RawFormat | None = None,
     tier: str | Sequence[str] | None = None,
+    mlf: str | PathLike[str] | None = None,
 ) -> list[Utterance]:
     """List labelled recordings, without opening them.
 
@@ -36,7 +44,8 @@ def read_corpus(
         A table with the columns `path` and `text`, and optionally `speaker`, `start` and `end`;
         a folder of label folders; a folder of audio beside `.txt` or `.lab` transcripts, or
         beside TextGrid, ELAN or Audacity annotations; one such recording or annotation; a
-        folder to read by `pattern`; or a Kaldi data directory.
+        folder to read by `pattern`; a Kaldi data directory or its `feats.scp`; or an HTK
+        script file, ending in `.scp`. Files of precomputed features may stand in for the audio.
     pattern : str, optional
         Where the labels stand in the files' names, as in ``{text}_{speaker}_{take}.flac`` or
         ``{speaker}/{text}/{take}.wav``.
@@ -45,6 +54,8 @@ def read_corpus(
     tier : str or sequence of str, optional
         The tier of the annotations whose intervals are the utterances, or one for each speaker.
         By default, the only one that has text.
+    mlf : path, optional
+        The labels of a script file. By default, the `.mlf` of its name or else `words.mlf`.
 
     Returns
     -------
@@ -62,13 +73,17 @@ def read_corpus(
     tiers = [tier] if isinstance(tier, str) else list(dict.fromkeys(tier or ()))
     if tiers and pattern is not None:
         raise InputError("the labels come from a pattern or from a tier. Give only one of them")
+    if mlf is not None or path.suffix.lower() == ".scp":
+        if tiers or pattern is not None:
+            raise InputError("a script file has neither a pattern nor tiers. Leave them out")
+        return _read_script(path, None if mlf is None else Path(mlf), raw, need_text=True)
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
         if pattern is None and not tiers and is_kaldi_directory(path):
             return read_kaldi(path, raw, need_text=True)
         return read_folder(path, pattern, tiers, raw)
     if pattern is not None:
         raise InputError(f"a pattern applies to a folder, and {fspath(source)} is not one")
-    if path.suffix.lower() in AUDIO_SUFFIXES:
+    if path.suffix.lower() in AUDIO_SUFFIXES | FEATURE_SUFFIXES:
         return read_recording(path, tiers, raw)
     if path.suffix.lower() in ANNOTATION_SUFFIXES or is_audacity(path):
         return read_annotation(path, tiers, raw)
@@ -85,8 +100,9 @@ def find_recordings(
     Parameters
     ----------
     inputs : iterable of paths
-        Audio files, folders to search with their sub-folders, tables with a `path` column, and
-        Kaldi data directories. A file is a table if its suffix is in `TABLE_SUFFIXES`.
+        Audio files, folders to search with their sub-folders, tables with a `path` column, Kaldi
+        data directories, `.scp` lists and `.ark` archives.
+        A file is a table if its suffix is in `TABLE_SUFFIXES`.
     raw : RawFormat, optional
         How to read audio that has no header.
 
@@ -127,4 +143,18 @@ def _recordings_of(path: Path, raw: RawFormat | None) -> list[Utterance]:
         return find_audio(path, raw)
     if path.suffix.lower() in TABLE_SUFFIXES:
         return read_list(path, raw, need_text=False)
+    if path.suffix.lower() == ".scp":
+        return _read_script(path, None, raw, need_text=False)
+    if path.suffix.lower() == ".ark":
+        return read_kaldi_archive(path)
     return [Utterance(path, raw=raw)]
+
+
+def _read_script(
+    path: Path, mlf: Path | None, raw: RawFormat | None, *, need_text: bool
+) -> list[Utterance]:
+    from latens.formats.corpus.htk import read_script_corpus
+
+    if mlf is None and is_feature_list(path):
+        return read_kaldi_features(path, need_text=need_text)
+    return read_script_corpus(path, mlf, raw, need_text=need_text)

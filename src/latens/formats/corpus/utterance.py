@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from latens.core.errors import FileError
 from latens.formats.audio import Audio, RawFormat, read_audio, read_blocks
+from latens.formats.frames import Stored, holds_features
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +18,7 @@ class Utterance:
     Attributes
     ----------
     path : Path
-        The audio file, which has not been checked to exist.
+        The file of audio or of precomputed features, which has not been checked to exist.
     text, speaker : str or None
         What is said, and by whom.
     start, end : float or None
@@ -24,11 +26,13 @@ class Utterance:
     raw : RawFormat or None
         How to read the file if it has no header.
     id : str or None
-        Its name in a Kaldi directory.
+        Its name in a Kaldi directory or an HTK script file.
     annotation : Path or None
         The TextGrid, ELAN or Audacity file that it comes from.
     tier : str or None
         The name of its tier there.
+    stored : Stored or None
+        Where in the file its features are, if a list says so.
     """
 
     path: Path
@@ -40,6 +44,12 @@ class Utterance:
     id: str | None = field(default=None, compare=False)
     annotation: Path | None = field(default=None, compare=False)
     tier: str | None = field(default=None, compare=False)
+    stored: Stored | None = None
+
+    @property
+    def is_precomputed(self) -> bool:
+        """Whether the file holds features in the place of audio."""
+        return self.stored is not None or holds_features(self.path)
 
     @property
     def name(self) -> str:
@@ -53,11 +63,19 @@ class Utterance:
 
     def read(self) -> Audio:
         """Read the audio, or raise `FileError`."""
+        self.require_audio()
         return read_audio(self.path, start=self.start, end=self.end, raw=self.raw)
 
     def read_blocks(self) -> Iterator[Audio]:
         """The same in consecutive blocks, for a recording of any length."""
+        self.require_audio()
         return read_blocks(self.path, start=self.start, end=self.end, raw=self.raw)
+
+    def require_audio(self) -> None:
+        """Raise `FileError` if it is precomputed."""
+        if self.is_precomputed:
+            cause = "holds precomputed features, and this needs the waveform. Give the audio."
+            raise FileError(self.name, cause)
 
 
 def clean_label(label: str) -> str | None:
