@@ -18,6 +18,7 @@ from latens.formats.corpus import Utterance
 from latens.formats.frames import Frames, Stored, read_frames, why_unusable
 from latens.speech.listening import NO_AUDIO, Heard
 from latens.speech.recordings import Survey, require_all
+from latens.speech.takes import too_long
 
 # What recipes ask for by themselves, and so does not show that a user wants audio analysed.
 _UNASKED = {"kind": DEFAULT_KIND, "normalisation": "sliding", "frame_length": 0.025}
@@ -54,14 +55,15 @@ def survey_features(utterances: Sequence[Utterance], given: dict[str, Any]) -> S
     return Survey(max(forms, key=forms.count), sum(lengths) * len(utterances) // len(found), False)
 
 
-def hear_features(utterance: Utterance, settings: FeatureSettings) -> Heard:
+def hear_features(utterance: Utterance, settings: FeatureSettings, *, as_word: bool = False) -> Heard:
     """Read the frames of an utterance, or raise `FileError` if they do not suit the settings."""
     if not utterance.is_precomputed:
         assert isinstance(settings, Precomputed)
         raise FileError(utterance.name, settings.refusal_of_audio)
     shift = settings.shift_samples / settings.sample_rate
     frames = _converted(_read(utterance, shift), settings)
-    if complaint := _mismatch(frames, settings):
+    is_long = as_word and too_long(len(frames.values) * shift, settings)
+    if complaint := _mismatch(frames, settings) or is_long:
         raise FileError(utterance.name, complaint)
     return _heard(frames.values, settings)
 

@@ -1,5 +1,6 @@
 """One entry of a corpus."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -50,6 +51,14 @@ class Utterance:
     def is_precomputed(self) -> bool:
         """Whether the file holds features in the place of audio."""
         return self.stored is not None or holds_features(self.path)
+
+    @property
+    def recording(self) -> Path:
+        """What outputs are named after: its file, unless that holds the features of many."""
+        if self.stored is None or self.id is None:
+            return self.path
+        name = self.id.removeprefix(f"{self.path.parent}{os.sep}")
+        return self.path.parent / (name if self.stored.offset is None else f"{name}.ark")
 
     @property
     def name(self) -> str:
