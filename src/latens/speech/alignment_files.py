@@ -55,7 +55,7 @@ def write_alignments(
     by_recording: dict[Path, _Aligned] = defaultdict(list)
     for utterance, result in zip(utterances, results, strict=True):
         if isinstance(result, Recognition):
-            by_recording[utterance.path].append((utterance, result))
+            by_recording[utterance.recording].append((utterance, result))
     names = _names(utterances)
     named = {names[path].with_suffix("").as_posix(): own for path, own in by_recording.items()}
 
@@ -85,7 +85,7 @@ def write_alignments(
 
 
 def _names(utterances: Sequence[Utterance]) -> dict[Path, Path]:
-    paths = list(dict.fromkeys(one.path for one in utterances))
+    paths = list(dict.fromkeys(one.recording for one in utterances))
     return dict(zip(paths, output_names(paths, _SUFFIX), strict=True))
 
 
@@ -122,6 +122,10 @@ def _textgrid(aligned: _Aligned) -> str:
             ) or name == "words":
                 tiers.append(Tier(prefix + name, tuple(found)))
     first = aligned[0][0]
+    if first.is_precomputed:
+        return textgrid_text(
+            tiers, max((one.end for _, own in aligned for one in own.words), default=1)
+        )
     return textgrid_text(tiers, read_seconds(first.path, first.raw))
 
 

@@ -33,7 +33,8 @@ _VARIANCE_FLOOR = 0.6
 _SPARE_FRAMES = 2000
 
 _WINDOW_FRAMES, _N_FEATURES = 13, 39
-_MOST_SPLICED_CHANNELS = 40
+# Wide precomputed features get a shorter window, so that it holds about this many values.
+_MOST_SPLICED_VALUES = 13 * 40
 _SEMI_TIED_ROUNDS, _SEMI_TIED_FRAMES = 3, 40_000
 
 
@@ -87,15 +88,15 @@ class Estimation:
     def projection(self, frames: Ragged, tying: Tying, n_statics: int) -> Projection:
         """Discriminant analysis of windows of static features, and then a semi-tied transform."""
         rows, states = self.labels.rows, self.labels.states(tying)
-        n_statics = min(n_statics, _MOST_SPLICED_CHANNELS)
+        length = min(_WINDOW_FRAMES, max(_MOST_SPLICED_VALUES // n_statics - 1, 0) | 1)
 
         def scatter(span: slice) -> Scatter:
-            spliced = windows(frames, rows[span], _WINDOW_FRAMES, n_statics)
+            spliced = windows(frames, rows[span], length, n_statics)
             return Scatter.of(spliced, states[span], tying.n_states)
 
         spans = [MemoryShard(span) for span in _spans(len(rows))]
         total = reduce(operator.add, self.executor.map(scatter, spans))
-        projection = total.discriminants(min(_N_FEATURES, tying.n_states - 2), _WINDOW_FRAMES)
+        projection = total.discriminants(min(_N_FEATURES, tying.n_states - 2), length)
 
         some = slice(None, None, -(-len(rows) // _SEMI_TIED_FRAMES))
         sample, states = projection.of_rows(frames, rows[some]), states[some]

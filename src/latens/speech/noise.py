@@ -151,13 +151,15 @@ def add_noise(
     """
     check_count("random_state", random_state, lowest=0)
     ratios, noise = snr_range(snr), Noise.read(noise)
-    names = [one.name for one in fields(Utterance)]
+    names, corpus = [one.name for one in fields(Utterance)], listed(corpus)
+    for one in corpus:
+        one.require_audio()
     return [
         NoisyUtterance(
             **{name: getattr(one, name) for name in names},
             clean=one, noise=noise, snr=ratios, seed=random_state,
         )
-        for one in listed(corpus)
+        for one in corpus
     ]  # fmt: skip
 
 

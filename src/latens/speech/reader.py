@@ -10,9 +10,11 @@ from latens.core.errors import FileError
 from latens.core.executor import Executor, map_with_progress
 from latens.core.progress import Progress
 from latens.core.shards import MemoryShard
+from latens.features.precomputed import Precomputed
 from latens.features.settings import FeatureSettings
 from latens.formats.corpus import Utterance
 from latens.speech.listening import Heard, hear, hear_batch
+from latens.speech.precomputed import guess_sounds, hear_features, survey_features
 from latens.speech.recordings import Batch, Survey, map_recordings, require_all, survey_corpus
 from latens.speech.takes import SILENT, Take, read_takes, too_long
 
@@ -86,8 +88,12 @@ class Files(Hearing):
         settings, count = self.settings, len(self.utterances)
 
         def on_one(place: int) -> Result | FileError:
+            one = self.utterances[place]
             try:
-                heard = [hear(self.utterances[place].read_blocks(), settings)]
+                if isinstance(settings, Precomputed) or one.is_precomputed:
+                    heard = [hear_features(one, settings, as_word=self.as_words)]
+                else:
+                    heard = [hear(one.read_blocks(), settings)]
             except FileError as problem:
                 return problem
             return work([place], heard)[0]
@@ -95,7 +101,10 @@ class Files(Hearing):
         def on_batch(batch: Batch) -> Sequence[Result | FileError]:
             return work(batch.indices, hear_batch(batch, settings)[0])
 
-        if not self.as_words:
+        is_stored = isinstance(settings, Precomputed) or any(
+            u.is_precomputed for u in self.utterances
+        )
+        if is_stored or not self.as_words:
             return map_with_progress(on_one, range(count), self.executor, self.progress, stage)
         return map_recordings(
             on_batch,
@@ -116,12 +125,19 @@ class Reader:
 
     def survey(self, utterances: Sequence[Utterance], front_end: dict[str, Any]) -> Survey:
         """The front end that suits a corpus, around the settings that are given."""
+        if any(one.is_precomputed for one in utterances):
+            return survey_features(utterances, front_end)
         return survey_corpus(utterances, "robust", **front_end)
 
     def takes(
         self, utterances: Sequence[Utterance], settings: FeatureSettings, n_copies: int, seed: int
     ) -> list[Take]:
         """Single words to train on, each with so many perturbed copies."""
+        if isinstance(settings, Precomputed):  # With no waveform there is nothing to perturb.
+            heard = self.hear_all(utterances, settings, as_words=True)
+            return [
+                Take(*pair, []) for pair in zip(heard, guess_sounds(heard, settings), strict=True)
+            ]
         return read_takes(utterances, settings, n_copies, seed, self.executor, self.progress)
 
     def hearing(

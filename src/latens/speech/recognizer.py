@@ -13,6 +13,7 @@ from latens.core.errors import FileError, InputError
 from latens.core.executor import open_executor
 from latens.core.progress import Progress, no_progress
 from latens.core.settings import check_count, check_number
+from latens.features.precomputed import Precomputed
 from latens.features.presets import DEFAULT_KIND
 from latens.features.settings import FeatureSettings, check_sample_rate
 from latens.features.waveforms import as_waveform
@@ -33,6 +34,7 @@ from latens.speech.languages import (
 )
 from latens.speech.listening import hear
 from latens.speech.passes import Results, refuse_adapting, run, run_on
+from latens.speech.precomputed import hear_array
 from latens.speech.reader import Held, Reader
 from latens.speech.recipe import DEFAULT_CLASSES, TRAINING_SNR, Family, Parts, Recipe
 from latens.speech.recordings import require_all
@@ -223,6 +225,7 @@ class Recognizer:
         Parameters
         ----------
         audio : path, Utterance, Audio, or (samples,) array
+            For a model of precomputed features, an array is (time, features).
         sample_rate : int
             In Hz. An array needs it, and a file has its own.
         adapt, n_best
@@ -230,6 +233,10 @@ class Recognizer:
         """
         if isinstance(audio, str | PathLike | Utterance):
             (result,) = self.recognize_each([audio], adapt=adapt, n_best=n_best, n_jobs=1)
+        elif isinstance(self.front_end, Precomputed):
+            with open_executor(1) as executor:
+                held = Held(executor, no_progress, False, [hear_array(audio, self.front_end)])
+                (result,) = run(self._task([None], n_best), held, adapt)
         else:
             if isinstance(audio, Audio):
                 audio, sample_rate = audio.samples, audio.sample_rate

@@ -10,6 +10,7 @@ import numpy as np
 
 from latens.core.arrays import Bools, Ints
 from latens.core.ragged import Ragged, offsets_of
+from latens.features.precomputed import Precomputed
 from latens.features.settings import FeatureSettings
 from latens.formats.corpus import Utterance
 from latens.language.estimation import estimate_ngram
@@ -29,6 +30,7 @@ from latens.speech.weighting import choose_weights
 
 _SILENCE_STATES = _PART_STATES = 3
 _NOISY_COPIES = 1
+_MOST_SPLICED_CHANNELS = 40
 _RIVAL_WEIGHTS = Weights(8.0, 0.0)
 _HELD_BACK_SHARE, _MOST_HELD_BACK_FRAMES = 0.1, 30_000
 
@@ -61,7 +63,9 @@ def follow_sentence_recipe(
         np.concatenate([one.levels for one in heard]),
         [transcript_network(words, spelling) for words in transcripts],
         offsets_of(list(map(len, speakers)) * (1 + len(noisy))),
-        front_end.n_statics,
+        front_end.n_statics
+        if isinstance(front_end, Precomputed)
+        else min(front_end.n_statics, _MOST_SPLICED_CHANNELS),
     )
     n_speakers = len({one.speaker for one in utterances} - {None})
     seconds = sum(one.seconds for one in heard)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latens.core.ragged import offsets_of
+from latens.features.precomputed import settings_from
 from latens.features.settings import FeatureSettings
 from latens.formats.model_file import ModelRecord
 from latens.language.lexicon import Lexicon
@@ -86,7 +87,7 @@ def from_record(record: ModelRecord) -> Parts:
     """The reverse of `to_record`. Raises ValueError if the parts do not fit together."""
     metadata, arrays = record.metadata, record.arrays
     words = tuple(map(str, metadata["words"]))
-    front_end = FeatureSettings(**metadata["front_end"])
+    front_end = settings_from(metadata["front_end"])
     summary = TrainingSummary(**_with_tuples(metadata["training"]))
     adaptations: Any = summary.adaptations
     summary = replace(

@@ -17,7 +17,7 @@ from latens.models.gaussian.mixtures import Mixtures
 from latens.search.one_word import Hypothesis
 from latens.speech.acoustic import AcousticModel
 from latens.speech.edges import tightened
-from latens.speech.listening import Heard
+from latens.speech.listening import NO_AUDIO, Heard
 from latens.speech.reader import Held
 from latens.speech.recordings import require_all
 from latens.speech.results import Alternative, Recognition, TimedWord
@@ -70,7 +70,7 @@ class Task(ABC):
         self, place: int, heard: Heard, words: Sequence[str], spans: Ints, confidences: Floats
     ) -> tuple[TimedWord, ...]:
         """The words, with their (words, 2) first and after-last frames as times."""
-        if self.spelling.kind == "phrases":
+        if self.spelling.kind == "phrases" and heard.original_rate != NO_AUDIO:
             spans = tightened(spans, heard.levels)
         return tuple(
             TimedWord(word, self._time(place, heard, first), self._time(place, heard, stop), sure)
