@@ -35,6 +35,7 @@ def adapt(
     lexicon: options.MoreWords = None,
     tier: options.Tiers = None,
     pattern: options.Pattern = None,
+    mlf: options.Mlf = None,
     raw_rate: options.RawRate = None,
     raw_encoding: options.RawEncoding = "s16le",
     jobs: options.Jobs = None,
@@ -53,7 +54,7 @@ def adapt(
     if unsupervised and not (pattern or tier):
         utterances = latens.find_recordings([corpus], raw=raw)
     else:
-        utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier)
+        utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier, mlf=mlf)
     if speaker is not None:
         names = sorted({one.speaker for one in utterances if one.speaker})
         wanted = {speaker} & {*names} or {n for n in names if n.casefold() == speaker.casefold()}

@@ -19,6 +19,7 @@ def align(
     lexicon: options.MoreWords = None,
     adapt: options.Adapt = False,
     pattern: options.Pattern = None,
+    mlf: options.Mlf = None,
     raw_rate: options.RawRate = None,
     raw_encoding: options.RawEncoding = "s16le",
     jobs: options.Jobs = None,
@@ -29,7 +30,7 @@ def align(
 
     recognizer = latens.load(model, latens.Recognizer).with_language(lexicon=lexicon)
     raw = options.raw_format(raw_rate, raw_encoding)
-    utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier)
+    utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier, mlf=mlf)
     check_alignment_folder(utterances, output)
     with progress_bars() as progress:
         results = recognizer.align(utterances, adapt=adapt, n_jobs=jobs, progress=progress)

@@ -25,6 +25,7 @@ def evaluate(
     insertion_penalty: options.Penalty = None,
     tier: options.Tiers = None,
     pattern: options.Pattern = None,
+    mlf: options.Mlf = None,
     report: options.Report = None,
     raw_rate: options.RawRate = None,
     raw_encoding: options.RawEncoding = "s16le",
@@ -41,7 +42,7 @@ def evaluate(
         insertion_penalty=insertion_penalty,
     )
     raw = options.raw_format(raw_rate, raw_encoding)
-    utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier)
+    utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier, mlf=mlf)
     with progress_bars() as progress:
         evaluation = recognizer.evaluate(
             utterances, adapt=options.adapting(adapt, environment), n_jobs=jobs, progress=progress

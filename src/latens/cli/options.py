@@ -21,7 +21,8 @@ CorpusPath = Annotated[
     Argument(
         metavar="CORPUS",
         help="A list with path and text columns, a folder of label folders, audio beside "
-        "transcripts or annotations, a folder with --pattern, or a Kaldi data directory.",
+        "transcripts or annotations, a folder with --pattern, a Kaldi data directory, or an "
+        "HTK script file. Precomputed features may stand in for the audio.",
     ),
 ]
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Audio files, folders or lists.")]
@@ -43,6 +44,10 @@ Level = Annotated[float, Option(metavar="SHARE", help="What the intervals should
 Pattern = Annotated[
     str | None,
     Option(help="Where file names hold the labels, as in '{text}_{speaker}_{take}.wav'."),
+]
+Mlf = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="The labels of an HTK script file. [default: beside it]"),
 ]
 Tiers = Annotated[
     list[str] | None,

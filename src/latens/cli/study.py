@@ -57,6 +57,7 @@ def study(
     frame_shift: options.FrameShift = None,
     tier: options.Tiers = None,
     pattern: options.Pattern = None,
+    mlf: options.Mlf = None,
     raw_rate: options.RawRate = None,
     raw_encoding: options.RawEncoding = "s16le",
     jobs: options.Jobs = None,
@@ -74,7 +75,7 @@ def study(
     chosen: Any = {"folds": folds, "family": family, "units": units, "form": form}
     raw = options.raw_format(raw_rate, raw_encoding)
     noises = options.read_noise(noise, None, raw)
-    utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier)
+    utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier, mlf=mlf)
     with progress_bars() as progress:
         result = latens.study(
             utterances, vary=axes, n_folds=n_folds, adapt=adapt, noise=noises, journal=journal,

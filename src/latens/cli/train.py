@@ -24,6 +24,7 @@ def train(
     adapt: Annotated[bool, Option(help="For sentences, also train speaker-adaptively.")] = True,
     tier: options.Tiers = None,
     pattern: options.Pattern = None,
+    mlf: options.Mlf = None,
     validate: Annotated[
         bool, Option("--validate", help="Also estimate the error rate by cross-validation.")
     ] = False,
@@ -87,7 +88,7 @@ def train(
     }
     recipe = Recipe.of(**settings)
     settings |= {"lexicon": recipe.lexicon, "lm": recipe.language, "grammar": None, "n_jobs": jobs}
-    utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier)
+    utterances = latens.read_corpus(corpus, pattern=pattern, raw=raw, tier=tier, mlf=mlf)
     if validate:
         # A corpus too small for it is refused before any work.
         assign_folds(utterances, seed, recipe.units_for(utterances))
