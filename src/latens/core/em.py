@@ -1,9 +1,7 @@
 """The EM loop that trains every model family."""
 
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from latens.core.executor import Executor
@@ -120,8 +118,8 @@ class Fit(Generic[Model]):
 def accumulate(
     model: Trainable[Data, Stats], shards: Iterable[Shard[Data]], executor: Executor
 ) -> Stats:
-    """The statistics of all shards, added in shard order so that every run rounds alike."""
-    return reduce(operator.add, executor.map(model.statistics, shards))
+    """The statistics of all shards, added in a fixed order so that every run rounds alike."""
+    return executor.total(model.statistics, shards)
 
 
 def run_em(

@@ -1,13 +1,16 @@
 """The one place where work runs in parallel."""
 
 import math
+import operator
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache, partial, reduce
+from itertools import chain, islice
 from numbers import Integral
 from typing import Any, Protocol, TypeVar
 
@@ -15,13 +18,16 @@ from threadpoolctl import ThreadpoolController
 
 from latens.core.errors import InputError
 from latens.core.progress import Progress
+from latens.core.scratch import KeptShard, Scratch
 from latens.core.shards import MemoryShard, Shard
 
 Data = TypeVar("Data")
 Result = TypeVar("Result")
 
 # Results wait in memory until their turn, so only so many shards run ahead.
-_SHARDS_AHEAD_PER_WORKER = 8
+SHARDS_AHEAD_PER_WORKER = 8
+# Results are added in runs, and so are the runs' sums, which lets a cluster share the adding.
+_RUN_LENGTH, _LEVELS = 32, 2
 
 
 class Executor(Protocol):
@@ -32,9 +38,27 @@ class Executor(Protocol):
     ) -> Iterator[Result]:
         """Yield ``function(shard.load())`` for each shard, in order."""
 
+    def total(self, function: Callable[[Data], Result], shards: Iterable[Shard[Data]]) -> Result:
+        """The sum of those results, added in an order that is the same on every executor."""
+
+    def keep(
+        self, function: Callable[[Data], Result], shards: Iterable[Shard[Data]]
+    ) -> list[Shard[Result]]:
+        """Those results as shards, each computed when first wanted and left where it was made."""
+
+
+# The cluster, if any, that `open_executor` gives in the place of threads.
+current_cluster: ContextVar[Executor | None] = ContextVar("current_cluster", default=None)
+
 
 class SerialExecutor:
     """Runs in the calling thread."""
+
+    def __init__(self) -> None:
+        self.scratch = Scratch()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SerialExecutor, ()
 
     def map(
         self, function: Callable[[Data], Result], shards: Iterable[Shard[Data]]
@@ -42,13 +66,24 @@ class SerialExecutor:
         """Yield ``function(shard.load())`` for each shard, in order."""
         return (function(shard.load()) for shard in shards)
 
+    def total(self, function: Callable[[Data], Result], shards: Iterable[Shard[Data]]) -> Result:
+        """The sum of those results."""
+        return add_in_runs(self.map(function, shards), partial(reduce, operator.add))
 
-class ThreadExecutor:
+    def keep(
+        self, function: Callable[[Data], Result], shards: Iterable[Shard[Data]]
+    ) -> list[Shard[Result]]:
+        """Those results as shards, in memory or on disk."""
+        return [KeptShard(function, shard, self.scratch) for shard in shards]
+
+
+class ThreadExecutor(SerialExecutor):
     """Runs in a pool of threads, which NumPy and the kernels keep busy without the GIL."""
 
     def __init__(self, pool: ThreadPoolExecutor, workers: int) -> None:
+        super().__init__()
         self._pool = pool
-        self._ahead = workers * _SHARDS_AHEAD_PER_WORKER
+        self._ahead = workers * SHARDS_AHEAD_PER_WORKER
 
     def map(
         self, function: Callable[[Data], Result], shards: Iterable[Shard[Data]]
@@ -71,19 +106,44 @@ def _apply(function: Callable[[Data], Result], shard: Shard[Data]) -> Result:
 def open_executor(n_jobs: int | None, tasks: float = math.inf) -> Iterator[Executor]:
     """An executor with `n_jobs` threads: None or -1 is every core, and -2 all but one.
 
-    One job starts no thread, nor does a caller with only one of its `tasks` at a time. BLAS has one
-    thread either way, so results do not depend on `n_jobs`.
+    One job starts no thread, nor does a caller with only one of its `tasks` at a time. Any other
+    gets the current cluster, if there is one. BLAS has one thread either way, so results do not
+    depend on `n_jobs`.
     """
     workers = _count_workers(n_jobs)
-    with _single_threaded_blas:
-        if min(workers, tasks) == 1:
-            yield SerialExecutor()
+    with single_threaded_blas, ExitStack() as stack:
+        if (cluster := current_cluster.get()) is not None and n_jobs != 1 and tasks > 1:
+            yield cluster
             return
-        pool = ThreadPoolExecutor(workers, thread_name_prefix="latens")
-        try:
-            yield ThreadExecutor(pool, workers)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        executor = SerialExecutor()
+        stack.callback(lambda: executor.scratch.close())
+        if min(workers, tasks) != 1:
+            pool = ThreadPoolExecutor(workers, thread_name_prefix="latens")
+            stack.callback(pool.shutdown, cancel_futures=True)
+            executor = ThreadExecutor(pool, workers)
+        yield executor
+
+
+def add_in_runs(items: Iterator[Result], add: Callable[[Iterator[Result]], Result]) -> Result:
+    """The sum of one or more items, given how to `add` a run of them."""
+
+    def runs(rest: Iterator[Result]) -> Iterator[Iterator[Result]]:
+        return (chain([first], islice(rest, _RUN_LENGTH - 1)) for first in rest)
+
+    for _ in range(_LEVELS):
+        items = map(add, runs(items))
+    return add(items)
+
+
+def collect(
+    function: Callable[[Data], Result], shards: Iterable[Shard[Data]], executor: Executor
+) -> list[Result]:
+    """The results of one or more shards. It is a `total`, so a checkpoint remembers it."""
+    return executor.total(partial(_listed, function), shards)
+
+
+def _listed(function: Callable[[Data], Result], data: Data) -> list[Result]:
+    return [function(data)]
 
 
 def map_with_progress(
@@ -137,4 +197,4 @@ class _SingleThreadedBlas:
                 self._limit.restore_original_limits()
 
 
-_single_threaded_blas = _SingleThreadedBlas()
+single_threaded_blas = _SingleThreadedBlas()

@@ -1,8 +1,8 @@
 """Pieces of a data set, loaded by whichever worker needs them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from latens.core.ragged import Ragged
 
@@ -21,13 +21,17 @@ class Shard(Protocol[Data_co]):
 
 @dataclass(frozen=True)
 class LazyShard(Generic[Data_co]):
-    """A piece that takes no memory until it is loaded, and none afterwards."""
+    """A piece that takes no memory until it is loaded, and none afterwards.
 
-    loader: Callable[[], Data_co]
+    The `loader` is given what its `parts` hold. It travels with every task, so it should be small.
+    """
+
+    loader: Callable[..., Data_co]
+    parts: Sequence[Shard[Any]] = ()
 
     def load(self) -> Data_co:
         """Call the loader."""
-        return self.loader()
+        return self.loader(*(part.load() for part in self.parts))
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,15 @@ class MemoryShard(Generic[Data_co]):
     def load(self) -> Data_co:
         """Hand over the piece."""
         return self.data
+
+
+def zipped(*columns: Sequence[Shard[Any]]) -> list[Shard[Any]]:
+    """Shards that each hold a tuple, of one piece from every column."""
+    return [LazyShard(_as_tuple, parts) for parts in zip(*columns, strict=True)]
+
+
+def _as_tuple(*parts: Any) -> tuple[Any, ...]:
+    return parts
 
 
 def shard_sequences(sequences: Ragged) -> list[Shard[Ragged]]:
