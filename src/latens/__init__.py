@@ -31,6 +31,7 @@ _HOMES = {
     "StateSpace": "estimators.state_space",
     "Study": "studies.findings",
     "Utterance": "formats.corpus",
+    "Verifier": "speech.speakers.verifier",
     "add_noise": "speech.noise",
     "backtest": "studies.backtests",
     "correlation_dimension": "series.invariants",
@@ -52,6 +53,7 @@ _HOMES = {
     "read_corpus": "formats.corpus",
     "read_grammar": "formats.jsgf",
     "read_lexicon": "formats.lexicons",
+    "read_speakers": "speech.speakers.corpora",
     "read_table": "formats.tables",
     "simulate": "series.responses",
     "smooth": "series.responses",
@@ -115,6 +117,8 @@ if TYPE_CHECKING:
     from latens.speech.noisy_files import mix as mix
     from latens.speech.recognizer import Recognizer as Recognizer
     from latens.speech.results import Recognition as Recognition
+    from latens.speech.speakers.corpora import read_speakers as read_speakers
+    from latens.speech.speakers.verifier import Verifier as Verifier
     from latens.studies.backtests import backtest as backtest
     from latens.studies.findings import Study as Study
     from latens.studies.recognition import study as study

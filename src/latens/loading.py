@@ -22,12 +22,15 @@ _KINDS = {
     "state-space": _Kind(
         "series.linear_gaussian", "LinearGaussian", "state-space model", "identify"
     ),
+    "speaker-verifier": _Kind(
+        "speech.speakers.verifier", "Verifier", "speaker model", "speaker enrol"
+    ),
     "forecaster": _Kind("series.forecaster", "Forecaster", "forecaster", "forecast -o"),
 }
 
 
 def load(path: str | PathLike[str], *expected: type) -> Any:
-    """Read a saved `Recognizer`, `LinearGaussian` or `Forecaster`. No code in the file is run.
+    """Read a saved `Recognizer`, `Verifier`, `LinearGaussian` or `Forecaster`. No code in it is run.
 
     Raises
     ------

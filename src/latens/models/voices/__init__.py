@@ -1,0 +1,1 @@
+"""What tells one voice from another, beside a model of all voices."""

@@ -1,0 +1,1 @@
+"""Enrolling, identifying and verifying speakers. See docs/speakers.md."""
