@@ -1,6 +1,8 @@
 """latens evaluate."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 import latens
 from latens.cli import options
@@ -23,6 +25,10 @@ def evaluate(
     environment: options.Environment = False,
     lm_weight: options.LmWeight = None,
     insertion_penalty: options.Penalty = None,
+    threshold: Annotated[
+        float,
+        Option(metavar="P", min=0, max=1, help="Reject less confident results, as errors."),
+    ] = 0,
     tier: options.Tiers = None,
     pattern: options.Pattern = None,
     mlf: options.Mlf = None,
@@ -46,7 +52,7 @@ def evaluate(
     with progress_bars() as progress:
         evaluation = recognizer.evaluate(
             utterances, adapt=options.adapting(adapt, environment), n_jobs=jobs, progress=progress
-        )
+        ).at(threshold)
     if report:  # Before printing, which a closed pipe can cut short.
         how = "".join(f", with {one.name}" for one in (lm, grammar) if one) + ", adapted" * (
             adapt or environment
@@ -56,11 +62,16 @@ def evaluate(
         print_json(evaluation.to_dict())
     else:
         print_evaluation(evaluation)
+        _print_trade_off(evaluation)
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:
     """The error rate, and where the errors are."""
     print(evaluation)
+    if evaluation.threshold:
+        print(
+            f"{evaluation.rejected} rejected under {evaluation.threshold:g}, and counted as wrong"
+        )
     if evaluation.of_sentences:
         print(", ".join(f"{count} {kind}" for kind, count in evaluation.edits.items()))
     speakers = sorted(evaluation.by_speaker.items(), key=lambda item: -item[1].wer)
@@ -79,6 +90,15 @@ def print_evaluation(evaluation: "Evaluation") -> None:
         for said, heard in evaluation.worst
     ]
     _print_first("Worst files, by confidence in the wrong word", rows, _ROWS_SHOWN)
+
+
+def _print_trade_off(evaluation: "Evaluation") -> None:
+    header = "threshold", "correct kept", "wrong rejected", "unknown rejected", "word error rate"
+    rows = [
+        (f"{threshold:g}", *("-" if share is None else f"{share:.1%}" for share in shares))
+        for threshold, *shares in evaluation.trade_off
+    ]
+    print_table("Rejection", [header, *rows])
 
 
 def _print_sentences(evaluation: "Evaluation") -> None:

@@ -1,7 +1,7 @@
 """latens recognize."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -13,8 +13,19 @@ from latens.core.errors import FileError
 
 if TYPE_CHECKING:
     from latens import Recognition, Utterance
+    from latens.speech.results import Detection
 
 Results = list[tuple["Utterance", "Recognition"]]
+
+Threshold = Annotated[
+    float | None,
+    Option(
+        metavar="P",
+        min=0,
+        max=1,
+        help="Reject what is less confident. [default: 0.5 in a stream or a long recording]",
+    ),
+]
 
 
 def recognize(
@@ -28,9 +39,11 @@ def recognize(
     lm_weight: options.LmWeight = None,
     insertion_penalty: options.Penalty = None,
     n_best: Annotated[int, Option(metavar="N", help="List up to N texts for each recording.")] = 0,
-    threshold: Annotated[
-        float, Option(metavar="P", min=0, max=1, help="Give no text if less confident than this.")
-    ] = 0,
+    threshold: Threshold = None,
+    commands: Annotated[
+        bool | None,
+        Option(help="Search each sound by itself. [default: for single words, in long recordings]"),
+    ] = None,
     csv: options.Sheet = None,
     raw_rate: options.RawRate = None,
     raw_encoding: options.RawEncoding = "s16le",
@@ -56,18 +69,18 @@ def recognize(
             utterances,
             adapt=options.adapting(adapt, environment),
             n_best=n_best,
+            threshold=threshold,
+            commands=commands,
             n_jobs=jobs,
             progress=progress,
         )
-    heard = [
-        (utterance, one if one.confidence >= threshold else replace(one, text="", words=()))
-        for utterance, one in successes(utterances, results)
-    ]
+    heard = successes(utterances, results)
     if csv:  # Before printing, which a closed pipe can cut short.
         rows = [
             (utterance.name, one.text, round(one.confidence, 4))
             + ((one.words[0].start, one.words[-1].end) if one.words else ("", ""))
-            for utterance, one in heard
+            for utterance, result in heard
+            for one in _commands_of(result) or [result]
         ]
         write_spreadsheet(csv, header, rows)
     if json:
@@ -79,7 +92,20 @@ def recognize(
             )
             for other in result.alternatives:
                 print("", printable(other.text), f"{other.probability:.2f}", sep="\t")
+            for one in _commands_of(result):
+                print("", as_line(one), sep="\t")
     fail_on_problems(results)
+
+
+def _commands_of(result: "Recognition") -> Sequence["Detection"]:
+    return getattr(result, "commands", ())
+
+
+def as_line(result: "Detection") -> str:
+    """Its start, end, text and confidence, between tabs. Dots follow a partial text."""
+    first, last = (result.words[0], result.words[-1]) if result.words else (result, result)
+    text = printable(result.text) + "..." * (not result.final)
+    return f"{first.start:.2f}\t{last.end:.2f}\t{text}\t{result.confidence:.2f}"
 
 
 def successes(
@@ -91,9 +117,16 @@ def successes(
 
 
 def as_document(results: Results) -> list[dict[str, Any]]:
-    """The results as JSON can hold them, with `alternatives` and `phones` where there are any."""
-    return [
-        {"name": utterance.name}
-        | {key: value for key, value in asdict(result).items() if value != () or key == "words"}
-        for utterance, result in results
-    ]
+    """The results as JSON can hold them."""
+    return [{"name": utterance.name} | as_record(result) for utterance, result in results]
+
+
+def as_record(result: "Recognition") -> dict[str, Any]:
+    """With `alternatives`, `phones`, `rejected` and `commands` only where there are any."""
+    record = {
+        key: value
+        for key, value in asdict(result).items()
+        if value not in ((), "") or key in ("text", "words")
+    }
+    commands = _commands_of(result)
+    return record | ({"commands": [*map(as_record, commands)]} if commands else {})

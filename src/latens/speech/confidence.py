@@ -1,10 +1,19 @@
 """How sure the words of a path are."""
 
+from numbers import Real
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from latens.core.arrays import Floats
+from latens.core.errors import InputError
 from latens.search.one_word import SCORE_INFLATION
-from latens.search.trace import Path, Trace
+
+if TYPE_CHECKING:
+    from latens.search.trace import Path, Trace
+
+DEFAULT_THRESHOLD = 0.5
+"""For streams and long recordings, where most sounds are not commands."""
 
 # A word with no rival in the beam counts as leading by this many nats.
 _LONGEST_LEAD = 130.0
@@ -15,21 +24,21 @@ _LEAST_RISE, _SMOOTHING = 6.0, 5
 _SHORTEST_STEADY = 50  # frames
 
 
-def confidences(trace: Trace, levels: Floats) -> tuple[Floats, float]:
+def confidences(trace: "Trace", levels: Floats) -> tuple[Floats, float]:
     """From 0 to 1: for each word of the best path, and for them all."""
     margins, least = trace.margins()
-    leads = _logistic(margins.clip(max=_LONGEST_LEAD) / SCORE_INFLATION)
+    leads = logistic(margins.clip(max=_LONGEST_LEAD) / SCORE_INFLATION)
     each = leads * plausibility(trace.best, levels)
-    return each, float(min(each.prod(), _logistic(least / SCORE_INFLATION)))
+    return each, float(min(each.prod(), logistic(least / SCORE_INFLATION)))
 
 
-def plausibility(path: Path, levels: Floats) -> Floats:
+def plausibility(path: "Path", levels: Floats) -> Floats:
     """From 0 to 1 for each word: whether it sounds like its states, and stands out at all."""
     spans, above = path.word_frames, _above_background(levels)
     totals = np.append(0, np.cumsum(path.fits))[spans]
     fits = (totals[:, 1] - totals[:, 0]) / (spans[:, 1] - spans[:, 0])
     rises = np.array([above[first:stop].max() for first, stop in spans])
-    return _logistic((fits + _WORST_FIT) / _FIT_SPREAD) * _logistic(rises - _LEAST_RISE)
+    return logistic((fits + _WORST_FIT) / _FIT_SPREAD) * logistic(rises - _LEAST_RISE)
 
 
 def is_steady(levels: Floats) -> bool:
@@ -43,5 +52,12 @@ def _above_background(levels: Floats) -> Floats:
     return decibels - np.quantile(decibels, 0.02)
 
 
-def _logistic(log_odds: Floats | float) -> Floats:
+def check_threshold(threshold: float | None) -> None:
+    """Refuse anything but None or a probability."""
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+        raise InputError(f"The threshold is {threshold!r}. Give a confidence from 0 to 1.")
+
+
+def logistic(log_odds: Floats | float) -> Floats:
+    """As a probability."""
     return 0.5 + 0.5 * np.tanh(np.asarray(log_odds) / 2)

@@ -8,7 +8,9 @@ from typing import Any, Literal, NamedTuple
 from latens.formats.corpus import Utterance
 from latens.language.lexicon import plain, words_of
 from latens.metrics.intervals import bootstrap_interval, wilson_interval
+from latens.speech.confidence import check_threshold
 from latens.speech.results import Recognition
+from latens.speech.trade_off import THRESHOLDS, Guess, OperatingPoint, trade_off
 
 
 class Trial(NamedTuple):
@@ -51,11 +53,47 @@ class Evaluation:
     of_sentences : bool
         Whether texts are compared word by word, whatever their case and punctuation. Otherwise a
         label counts as one word, even if it has spaces.
+    vocabulary : tuple of str
+        What could have been recognised, if that is known.
+    threshold : float
+        Less confident results have been rejected, and their words count as errors.
     """
 
     trials: tuple[Trial, ...]
     method: str = ""
     of_sentences: bool = False
+    vocabulary: tuple[str, ...] = ()
+    threshold: float = 0.0
+
+    def at(self, threshold: float) -> "Evaluation":
+        """The same test, with the results under a `threshold` rejected too."""
+        check_threshold(threshold)
+        trials = tuple(Trial(said, heard.unless_below(threshold)) for said, heard in self.trials)
+        return replace(self, trials=trials, threshold=max(threshold, self.threshold))
+
+    @cached_property
+    def trade_off(self) -> list[OperatingPoint]:
+        """What some thresholds, and the one in use, would keep and reject."""
+        split = (lambda text: map(plain, words_of(text))) if self.of_sentences else lambda t: [t]
+        known = {word for text in self.vocabulary for word in split(text)}
+        trials = tuple(
+            Trial(said, replace(heard, text=heard.rejected) if heard.rejected else heard)
+            for said, heard in self.trials
+        )
+        guesses = [
+            Guess(heard.confidence, *tally, bool(known and {*split(said.text or "")} - known))
+            for (said, heard), tally in zip(
+                trials,
+                (replace(self, trials=trials) if self.threshold else self).tallies,
+                strict=True,
+            )
+        ]
+        return trade_off(guesses, sorted({*THRESHOLDS, self.threshold}))
+
+    @property
+    def rejected(self) -> int:
+        """The number of recordings that the threshold rejected."""
+        return sum(bool(heard.rejected) for _, heard in self.trials)
 
     @cached_property
     def aligned(self) -> list[list[Pair]]:
@@ -149,6 +187,8 @@ class Evaluation:
         return {
             **self._totals(),
             **({"method": self.method} if self.method else {}),
+            **({"threshold": self.threshold, "rejected": self.rejected} if self.threshold else {}),
+            "trade_off": [point._asdict() for point in self.trade_off],
             "speakers": {name: part._totals() for name, part in self.by_speaker.items()},
             "confusions": [confusion._asdict() for confusion in self.confusions],
             "worst": worst,

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from latens.core.arrays import Floats, Ints
 from latens.core.errors import FileError, InputError
 from latens.core.executor import map_with_progress
 from latens.core.ragged import Ragged
+from latens.features.settings import FeatureSettings
 from latens.formats.corpus import Utterance
 from latens.models.gaussian.mixtures import Mixtures
 from latens.speech.acoustic import AcousticModel
@@ -36,11 +38,6 @@ def run_on(task: Task, utterances: list[Utterance], adapt: Adapt, reader: Reader
 
 def run(task: Task, hearing: Hearing, adapt: Adapt) -> Results:
     """Each recording's result or the reason why it has none."""
-
-    def search(places: list[int], heard: list[Heard]) -> Results:
-        heard[:] = projected(task.models, heard)  # In place, to free a long recording's frames.
-        return task.results(places, heard, task.models.emissions)
-
     sources = [one or Utterance(Path()) for one in task.sources]
     if speakers := groups_to_adapt(sources, adapt, of_words=isinstance(task, OneWord)):
         refuse_adapting(task.models)
@@ -50,9 +47,15 @@ def run(task: Task, hearing: Hearing, adapt: Adapt) -> Results:
         adaptation = _Adaptation(task, held, speakers, adapt != "environment")
         results = adaptation.of_words() if isinstance(task, OneWord) else adaptation.of_sentences()
     else:
-        results = hearing.map(search, "Searching")
-    _warn_of_narrow_audio(task)
+        results = hearing.map(partial(search_once, task), "Searching")
+    warn_of_narrow_audio([*task.rates.values()], task.front_end)
     return results
+
+
+def search_once(task: Task, places: list[int], heard: list[Heard]) -> Results:
+    """The results of some recordings, without adapting."""
+    heard[:] = projected(task.models, heard)  # In place, to free a long recording's frames.
+    return task.results(places, heard, task.models.emissions)
 
 
 def refuse_adapting(models: AcousticModel) -> None:
@@ -155,11 +158,12 @@ def _doubted(
     return replace(result, confidence=confidence, words=words)
 
 
-def _warn_of_narrow_audio(task: Task) -> None:
-    high = task.front_end.band[1]
-    if narrow := [rate for rate in task.rates.values() if rate / 2 < 0.9 * high]:
+def warn_of_narrow_audio(rates: Sequence[int], front_end: FeatureSettings) -> None:
+    """Say so if recordings at these rates lack part of a model's band."""
+    high = front_end.band[1]
+    if narrow := [rate for rate in rates if rate / 2 < 0.9 * high]:
         _LOGGER.warning(
             "%d of %d recordings have a rate as low as %d Hz, which holds sound up to %d Hz. "
             "The model listens up to %.0f Hz, and would do better if trained at that rate.",
-            *(len(narrow), len(task.rates), min(narrow), min(narrow) // 2, high),
+            *(len(narrow), len(rates), min(narrow), min(narrow) // 2, high),
         )

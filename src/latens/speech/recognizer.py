@@ -1,7 +1,7 @@
 """The recognizer, of words and of sentences."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -22,6 +22,7 @@ from latens.formats.corpus import Utterance, find_recordings
 from latens.formats.model_file import ModelRecord, write_model
 from latens.speech import labels, storage, tasks
 from latens.speech.acoustic import AcousticModel
+from latens.speech.commands import Spotter
 from latens.speech.evaluation import Evaluation, Trial
 from latens.speech.languages import (
     GrammarLike,
@@ -38,8 +39,9 @@ from latens.speech.precomputed import hear_array
 from latens.speech.reader import Held, Reader
 from latens.speech.recipe import DEFAULT_CLASSES, TRAINING_SNR, Family, Parts, Recipe
 from latens.speech.recordings import require_all
-from latens.speech.results import Recognition, TrainingSummary
+from latens.speech.results import Detection, Recognition, TrainingSummary
 from latens.speech.spelling import Spelling, Units
+from latens.speech.streaming import Listener
 from latens.speech.takes import too_long
 from latens.speech.word_list import WordList
 from latens.speech.word_recipe import follow_word_recipe
@@ -218,8 +220,9 @@ class Recognizer:
         return replace(self, spelling=spelling, language=language, weights=Weights(scale, penalty))
 
     def recognize(
-        self, audio: Any, sample_rate: int | None = None, *, adapt: bool = False, n_best: int = 0
-    ) -> Recognition:
+        self, audio: Any, sample_rate: int | None = None, *, adapt: bool = False, n_best: int = 0,
+        threshold: float | None = None, commands: bool | None = None,
+    ) -> Recognition:  # fmt: skip
         """Recognise one recording, resampling it if need be.
 
         Parameters
@@ -228,11 +231,14 @@ class Recognizer:
             For a model of precomputed features, an array is (time, features).
         sample_rate : int
             In Hz. An array needs it, and a file has its own.
-        adapt, n_best
+        adapt, n_best, threshold, commands
             As for `recognize_each`.
         """
+        spotter = Spotter(self, threshold, commands)
         if isinstance(audio, str | PathLike | Utterance):
-            (result,) = self.recognize_each([audio], adapt=adapt, n_best=n_best, n_jobs=1)
+            source = audio if isinstance(audio, Utterance) else Utterance(Path(audio))
+            with open_executor(1) as executor:
+                (result,) = spotter.each(Reader(executor, no_progress), [source], adapt, n_best)
         elif isinstance(self.front_end, Precomputed):
             with open_executor(1) as executor:
                 held = Held(executor, no_progress, False, [hear_array(audio, self.front_end)])
@@ -244,7 +250,8 @@ class Recognizer:
             if sample_rate is None:
                 raise InputError("A waveform does not say its rate. Give sample_rate, in Hz.")
             check_sample_rate(sample_rate)
-            seconds = len(waveform) / sample_rate
+            if (seconds := len(waveform) / sample_rate) > spotter.longest:
+                return spotter.find([Audio(waveform, sample_rate)])
             if self.language is None and (complaint := too_long(seconds, self.front_end)):
                 raise InputError(f"The waveform {complaint}")
             task = self._task([None], n_best)
@@ -253,7 +260,7 @@ class Recognizer:
                 (result,) = run(task, Held(executor, no_progress, False, [heard]), adapt)
         if isinstance(result, FileError):
             raise result
-        return result
+        return result.unless_below(threshold or 0)
 
     def recognize_each(
         self,
@@ -261,6 +268,8 @@ class Recognizer:
         *,
         adapt: labels.Adapt = False,
         n_best: int = 0,
+        threshold: float | None = None,
+        commands: bool | None = None,
         n_jobs: int | None = None,
         progress: Progress = no_progress,
     ) -> Results:
@@ -273,12 +282,28 @@ class Recognizer:
             with no speaker's name is a speaker of its own, and such single words go together.
         n_best : int
             How many `alternatives` to give at most, the best included.
+        threshold : float, optional
+            Less confident results get no text. By default only `commands` do, as in `stream`.
+        commands : bool, optional
+            Search each sound in a recording by itself. By default, if it is too long for one label.
         """
         if isinstance(recordings, str | PathLike):
             raise InputError("Give a list of recordings. find_recordings makes one from a folder.")
         utterances = [u if isinstance(u, Utterance) else Utterance(Path(u)) for u in recordings]
         with open_executor(n_jobs, tasks=len(utterances)) as executor:
-            return self.recognize_by(Reader(executor, progress), utterances, adapt, n_best)
+            spotter = Spotter(self, threshold, commands)
+            return spotter.each(Reader(executor, progress), utterances, adapt, n_best)
+
+    def stream(
+        self, chunks: Iterable[Any], sample_rate: int | None = None, *,
+        threshold: float | None = None, pause: float | None = None, partials: bool = True,
+    ) -> Iterator[Detection]:  # fmt: skip
+        """Yield results for the sounds in (samples,) arrays or `Audio` of any sizes, as they come.
+
+        A sound ends with a `pause` of so many seconds. Its text is empty under the `threshold`.
+        """
+        listener = Listener(self._task([None], 0), self.language, threshold, pause, partials)
+        return listener.follow(chunks, sample_rate)
 
     def recognize_by(
         self, reader: Reader, utterances: list[Utterance], adapt: labels.Adapt, n_best: int = 0
@@ -297,9 +322,10 @@ class Recognizer:
         """Measure the error rate on a corpus. Raises `BadFilesError` rather than skip a file."""
         utterances, of_sentences = labels.labelled(corpus), self.language is not None
         labels.warn_of_unknown(utterances, self.words, of_sentences=of_sentences)
-        results = self.recognize_each(utterances, adapt=adapt, n_jobs=n_jobs, progress=progress)
+        with open_executor(n_jobs, tasks=len(utterances)) as executor:
+            results = self.recognize_by(Reader(executor, progress), utterances, adapt)
         pairs = zip(utterances, require_all(results), strict=True)
-        return Evaluation(tuple(map(Trial._make, pairs)), of_sentences=of_sentences)
+        return Evaluation(tuple(map(Trial._make, pairs)), "", of_sentences, self.words)
 
     def align(
         self,

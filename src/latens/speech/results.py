@@ -1,7 +1,8 @@
 """What a recognizer says about a recording, and about its own training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Recognition:
     path : Path or None
         None for a waveform.
     text : str
-        Empty for digital silence.
+        Empty for digital silence, and for a sound that was rejected as unknown.
     confidence : float
         From 0 to 1: how likely the text is to be right. For an alignment, the mean of its words'.
     words : tuple of TimedWord
@@ -48,6 +49,8 @@ class Recognition:
         The best texts, if they were asked for.
     phones : tuple of TimedPhone
         For an alignment by phones or letters.
+    rejected : str
+        The best text, if a threshold took it away.
     """
 
     path: Path | None
@@ -56,6 +59,51 @@ class Recognition:
     words: tuple[TimedWord, ...]
     alternatives: tuple[Alternative, ...] = ()
     phones: tuple[TimedPhone, ...] = ()
+    rejected: str = ""
+
+    def unless_below(self, threshold: float) -> Self:
+        """This result, with no text and no words if its confidence is under the `threshold`."""
+        if self.confidence >= threshold:
+            return self
+        return replace(self, text="", words=(), rejected=self.text or self.rejected)
+
+
+@dataclass(frozen=True)
+class Detection(Recognition):
+    """The result for one sound in a stream. Times are in seconds from the start of the stream.
+
+    Attributes
+    ----------
+    start, end : float
+        Of the stretch that was searched. The `words` have their own.
+    final : bool
+        Otherwise the sound goes on, and a later result replaces this one.
+    """
+
+    start: float = field(kw_only=True)
+    end: float = field(kw_only=True)
+    final: bool = field(kw_only=True)
+
+    def later_by(self, seconds: float) -> Self:
+        """The same, in a stream that began so much earlier."""
+
+        def times(one: "Detection | TimedWord") -> dict[str, Any]:
+            return {"start": round(one.start + seconds, 6), "end": round(one.end + seconds, 6)}
+
+        words = tuple(replace(one, **times(one)) for one in self.words)
+        return replace(self, words=words, **times(self))
+
+
+@dataclass(frozen=True)
+class Commands(Recognition):
+    """The result for a long recording: all that was found in it, and the lowest confidence.
+
+    Attributes
+    ----------
+    commands : tuple of Detection
+    """
+
+    commands: tuple[Detection, ...] = ()
 
 
 @dataclass(frozen=True)

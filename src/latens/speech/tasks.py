@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from latens.formats.corpus import Utterance
 from latens.models.gaussian.mixtures import Mixtures
 from latens.search.one_word import Hypothesis
 from latens.speech.acoustic import AcousticModel
+from latens.speech.background import Background
 from latens.speech.edges import tightened
 from latens.speech.listening import NO_AUDIO, Heard
 from latens.speech.reader import Held
@@ -134,7 +136,8 @@ class OneWord(Task):
             from latens.speech.rescoring import rescore_words
 
             found = rescore_words(self.words, self.models, frames)
-        return list(map(self._result, places, heard, found))
+        background = Background(emissions, self.models.log_moves)
+        return list(map(partial(self._result, background), places, heard, found))
 
     def states(self, held: Held, emissions: Mixtures) -> list[Ints | None]:
         """Those of what was said, or of a guess at it. No recording may be unusable."""
@@ -159,14 +162,24 @@ class OneWord(Task):
         """A guess has rounds of its own."""
         return 1 if self.said is None else 3
 
-    def _result(self, place: int, heard: Heard, hypothesis: Hypothesis) -> Recognition:
+    def _result(
+        self, background: Background, place: int, heard: Heard, hypothesis: Hypothesis
+    ) -> Recognition:
         file = self._begin(place, heard)
         if heard.is_silent:
             return Recognition(file, "", 0.0, ())
         labels, shares = self.spelling.units, hypothesis.probabilities
         spoken = np.flatnonzero(hypothesis.states >= self.models.n_pauses)
         spans = np.array([[spoken[0], spoken[-1] + 1]] if len(spoken) else [[0, len(heard.frames)]])
-        word, confidence = labels[hypothesis.word], shares[[hypothesis.word]]
+        own, standing = slice(*spans[0]), hypothesis.standing
+        frames, states = heard.frames[own], hypothesis.states[own]
+        # A MixAR's densities are on another scale, and a stretched recording has more frames.
+        if standing and not self.models.mixar and len(standing.ranks) == len(heard.frames):
+            standing = standing.part(own)
+        else:
+            standing = background.standing(frames, states)
+        belief = background.belief(frames, states, standing, hypothesis.lead)
+        word, confidence = labels[hypothesis.word], shares[[hypothesis.word]].clip(max=belief)
         timed = self._timed(place, heard, [word], spans, confidence)
         best = np.argsort(-shares, kind="stable")[: self.n_best] if self.n_best else ()
         is_tried = hypothesis.word_scores > -np.inf
