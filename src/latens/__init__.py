@@ -8,6 +8,7 @@ from latens.core.version import __version__ as __version__
 # Names are imported on first use, since scikit-learn alone takes longer than a recognition.
 _HOMES = {
     "BadFilesError": "core.errors",
+    "Detection": "speech.results",
     "Evaluation": "speech.evaluation",
     "FeatureSettings": "features.settings",
     "FileError": "core.errors",
@@ -116,6 +117,7 @@ if TYPE_CHECKING:
     from latens.speech.noise import add_noise as add_noise
     from latens.speech.noisy_files import mix as mix
     from latens.speech.recognizer import Recognizer as Recognizer
+    from latens.speech.results import Detection as Detection
     from latens.speech.results import Recognition as Recognition
     from latens.speech.speakers.corpora import read_speakers as read_speakers
     from latens.speech.speakers.verifier import Verifier as Verifier
