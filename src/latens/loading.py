@@ -30,7 +30,7 @@ _KINDS = {
 
 
 def load(path: str | PathLike[str], *expected: type) -> Any:
-    """Read a saved `Recognizer`, `Verifier`, `LinearGaussian` or `Forecaster`. No code in it is run.
+    """Read a saved `Recognizer`, `Verifier`, `LinearGaussian` or `Forecaster`, running no code.
 
     Raises
     ------

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument
 
 import latens
-from latens.cli import options
+from latens.cli import options, speaker
 from latens.cli.console import print_json, print_table, printable
 from latens.cli.systems import describe_system, print_system
 
@@ -34,6 +34,8 @@ def info(
             print_table("Models", list(models.items()))
     elif type(loaded).__name__ == "Recognizer":
         print_json(describe(loaded)) if json else print_description(loaded)
+    elif type(loaded).__name__ == "Verifier":
+        print_json(speaker.describe(loaded)) if json else speaker.print_description(loaded)
     elif json:
         print_json(describe_system(loaded))
     else:

@@ -27,6 +27,7 @@ from latens.cli import (
     recognize,
     simulate,
     smooth,
+    speaker,
     study,
     train,
 )
@@ -63,6 +64,7 @@ for command in (
     info.info,
 ):
     app.command(cls=Command)(command)
+app.add_typer(speaker.app, name="speaker")
 
 
 def _show_version(wanted: bool) -> None:

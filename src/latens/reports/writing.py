@@ -33,7 +33,7 @@ def write_report(
 
     Parameters
     ----------
-    result : Evaluation, Study, Identification, Response, Outlook, Backtest or Survey
+    result : Evaluation, SpeakerEvaluation, Study, Identification, Response, Outlook, Backtest or Survey
         The last five come from `identify`, `simulate` or `smooth`, `forecast`, `backtest` and
         `invariants`.
     path : path-like
@@ -58,11 +58,13 @@ def _page_of(result: object) -> tuple[str, dict[str, Any]]:
     from latens.reports.identification import identification_page
     from latens.reports.invariants import invariants_page
     from latens.reports.series import backtest_page, outlook_page, response_page
+    from latens.reports.speakers import speakers_page
     from latens.reports.study import study_page
     from latens.series.forecaster import Outlook
     from latens.series.identification import Identification
     from latens.series.responses import Response
     from latens.series.survey import Survey
+    from latens.speech.speakers.evaluation import SpeakerEvaluation
     from latens.studies.backtests import Backtest
     from latens.studies.findings import Study
 
@@ -77,6 +79,8 @@ def _page_of(result: object) -> tuple[str, dict[str, Any]]:
             return "Backtest", backtest_page(result)
         case Study():
             return "Study", study_page(result)
+        case SpeakerEvaluation():
+            return "Speakers", speakers_page(result)
         case Survey():
             return "Invariants", invariants_page(result)
     raise InputError(

@@ -23,7 +23,7 @@ FEWEST_SPEAKERS = 10
 _MOST_SPEAKERS_TRIED = 60  # in each half
 _MOST_SOUNDS_TRIED = 24  # of each
 _QUANTILES = 2000
-# A rate of false alarms is honest if this many pairs of speakers, or more, are expected to cause it.
+# Below this share of one pair of speakers, a rate of false alarms would be a guess.
 _FEWEST_PAIRS = 0.25
 _TAIL = 0.02
 

@@ -84,10 +84,34 @@ class SpeakerEvaluation:
         wrong, count = self.identified.sum(axis=0).tolist()
         return 1 - wrong / count
 
+    @property
+    def summary(self) -> dict[str, str]:
+        """The figures in words."""
+        said = self.to_dict()
+
+        def spanned(name: str, interval: str, form: str) -> str:
+            return "{0:{3}} ({1:{3}} to {2:{3}})".format(said[name], *said[interval], form)
+
+        lines = {
+            "Equal error rate": spanned("eer", "eer_interval", ".2%"),
+            "Least cost (minDCF)": spanned("min_dcf", "min_dcf_interval", ".3f"),
+            "Identified": spanned("identification_accuracy", "identification_interval", ".1%"),
+            "Trials": f"{said['target_trials']:,} true, {said['impostor_trials']:,} of impostors",
+        }
+        if at := said["at_threshold"]:
+            lines[f"At the threshold for {100 * self.false_alarm:g}%"] = (
+                f"{at['false_alarm_rate']:.2%} of impostors accepted, "
+                f"{at['miss_rate']:.1%} of true speakers missed"
+            )
+            lines["Cost of the ratios (Cllr)"] = f"{at['cllr']:.3f} bits"
+        if self.undecided:
+            lines["Could not be decided"] = f"{len(self.undecided):,}, counted as rejected"
+        return lines
+
     def to_dict(self) -> dict[str, Any]:
         """For JSON."""
         scores, is_target = self.trials.scores, self.trials.is_target
-        most, least = bootstrap_interval(self.identified[self.identified[:, 1] > 0].tolist())[::-1]
+        least, most = bootstrap_interval(self.identified[self.identified[:, 1] > 0].tolist())
         decided = np.isfinite(scores)
         at_threshold = self.threshold is not None and {
             "threshold": self.threshold,
@@ -120,7 +144,7 @@ def evaluate(
 ) -> SpeakerEvaluation:
     """See `Verifier.evaluate`."""
     utterances, n_enrolled = read_speakers(corpus), len(verifier.speakers)
-    threshold = verifier.calibration and verifier.threshold(false_alarm)
+    threshold = None if verifier.calibration is None else verifier.threshold(false_alarm)
     if trials is None:
         recordings, claimed = np.indices((len(utterances), n_enrolled)).reshape(2, -1)
     else:
@@ -156,9 +180,10 @@ def _listed(verifier: "Verifier", utterances: Sequence[Utterance], path: Path) -
     """The (2, trials) places of the recordings and the claimed speakers."""
     names: dict[str | Path, list[int]] = {}
     for place, one in enumerate(utterances):
-        for name in {one.name, one.path.name, one.path.stem, one.path.resolve()}:
+        spellings: set[str | Path] = {one.name, one.path.name, one.path.stem, one.path.resolve()}
+        for name in spellings:
             names.setdefault(name, []).append(place)
-    pairs, known = {}, dict[str, list[int]]()
+    pairs, known = dict[tuple[int, int], None](), dict[str, list[int]]()
     for line, speaker, name, is_target in read_trials(path):
         if name not in known:
             known[name] = names.get(name) or names.get((path.parent / name).resolve(), [])

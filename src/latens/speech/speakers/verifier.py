@@ -206,7 +206,7 @@ class Verifier:
         else:
             check_number("The false-alarm rate", false_alarm, 0, 0.5)
             each = false_alarm / len(self.enrolled)  # An impostor has a chance with every speaker.
-            threshold = self.calibration and self.calibration.threshold(each)
+            threshold = None if self.calibration is None else self.calibration.threshold(each)
             place = int(scores.values.argmax())
         if scores.reason:
             named = speaker and self.speakers[place]
