@@ -33,7 +33,8 @@ def full_covariance_errors(training: Corpus, tests: Corpus, like: latens.Recogni
     """One full Gaussian for each state, on the same features and copies as a recognizer."""
     with open_executor(None) as executor:
         reader = Reader(executor, no_progress)
-        takes = reader.takes(training, like.front_end, like.trained_on.copies, 0)
+        kept = reader.takes(training, like.front_end, like.trained_on.copies, 0)
+        takes = kept.stock.fetch(executor)
         heard = reader.hear_all(tests, like.front_end, as_words=True)
     frames = [one for own in takes for one in (own.frames, *own.copies)]
     labels = np.repeat([one.text for one in training], 1 + like.trained_on.copies)

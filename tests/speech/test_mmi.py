@@ -11,6 +11,7 @@ from scipy.special import log_softmax
 import latens
 from latens.core.executor import SerialExecutor
 from latens.core.ragged import Ragged
+from latens.core.shards import MemoryShard
 from latens.models.gaussian.diagonal import DiagonalGaussians
 from latens.models.tying import Tying
 from latens.search.beam import Beams
@@ -28,10 +29,8 @@ def problem():
     frames = Ragged.of([rng.normal(size=(rng.integers(5, 12), 4)) for _ in range(12)])
     words, said = WordList(tying), rng.integers(3, size=12)
     rivals, *spaces = words.spaces(models)
-    truths = [(spaces[word], 0.0) for word in said].__getitem__
-    (contests,) = find_contests(
-        rivals, truths, models.emissions, frames, SETTINGS, SerialExecutor()
-    )
+    truths = [(spaces[word], 0.0) for word in said]
+    contests = find_contests(rivals, truths, models.emissions, frames, SETTINGS)
     return models, frames, said, contests
 
 
@@ -39,7 +38,7 @@ def test_the_objective_is_the_log_posterior_of_the_true_words(problem):
     models, frames, said, contests = problem
     scores = np.array([one.word_scores for one in WordList(models.tying).decode(models, frames)])
     expected = log_softmax(SETTINGS.scale * scores, axis=1)[np.arange(len(said)), said].sum()
-    found = Discrimination(models.emissions, frames.values, SETTINGS).statistics(contests)
+    found = Discrimination(models.emissions, SETTINGS).statistics((frames, contests))
     assert found.log_likelihood == pytest.approx(expected)
 
 
@@ -49,7 +48,7 @@ def test_the_statistics_are_the_gradient_of_the_objective(problem):
 
     def statistics(means):
         emissions = replace(models.emissions, gaussians=DiagonalGaussians(means, bank.variances))
-        return Discrimination(emissions, frames.values, settings).statistics(contests)
+        return Discrimination(emissions, settings).statistics((frames, contests))
 
     found = statistics(bank.means)
     _, sums, _ = bank.about_means(found.wanted - found.unwanted)
@@ -63,11 +62,12 @@ def test_the_statistics_are_the_gradient_of_the_objective(problem):
 @pytest.mark.parametrize("smoothing", [5, 0.01])
 def test_each_step_raises_it_and_the_history_is_true(problem, smoothing):
     models, frames, _, contests = problem
-    start = Discrimination(models.emissions, frames.values, SETTINGS._replace(smoothing=smoothing))
-    emissions, history = start.trained([contests], SerialExecutor())
+    start = Discrimination(models.emissions, SETTINGS._replace(smoothing=smoothing))
+    emissions, history = start.trained([MemoryShard((frames, contests))], SerialExecutor())
     assert len(history) == 9
     assert (np.diff(history) > 0).all()
-    assert replace(start, emissions=emissions).statistics(contests).log_likelihood == history[-1]
+    found = replace(start, emissions=emissions).statistics((frames, contests))
+    assert found.log_likelihood == history[-1]
 
 
 def test_a_weak_model_grows_surer_of_the_true_words(tmp_path):

@@ -16,7 +16,7 @@ from uuid import uuid4
 
 from distributed import KilledWorker
 from distributed.client import ClosedClientError
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from latens.core import parcels
 from latens.core.errors import LatensError

@@ -6,6 +6,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from latens.core.ragged import Ragged
 
+Data = TypeVar("Data")
 Data_co = TypeVar("Data_co", covariant=True)
 
 # Enough work to hide the cost of handing it to a thread.
@@ -48,6 +49,11 @@ class MemoryShard(Generic[Data_co]):
 def zipped(*columns: Sequence[Shard[Any]]) -> list[Shard[Any]]:
     """Shards that each hold a tuple, of one piece from every column."""
     return [LazyShard(_as_tuple, parts) for parts in zip(*columns, strict=True)]
+
+
+def itself(data: Data) -> Data:
+    """For an executor that is only to load a shard."""
+    return data
 
 
 def _as_tuple(*parts: Any) -> tuple[Any, ...]:

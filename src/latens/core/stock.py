@@ -11,7 +11,7 @@ import numpy as np
 from latens.core.arrays import Bools, Ints
 from latens.core.executor import Executor, collect
 from latens.core.ragged import offsets_of
-from latens.core.shards import LazyShard, Shard
+from latens.core.shards import LazyShard, Shard, itself
 
 Item = TypeVar("Item")
 Other = TypeVar("Other")
@@ -40,7 +40,7 @@ class Stock(Generic[Item]):
     @staticmethod
     def of(blocks: Sequence[Shard[Sequence[Other]]], sizes: Sequence[int]) -> "Stock[Other]":
         """All the items of blocks that have these `sizes`."""
-        return Stock(blocks, offsets_of(sizes), np.arange(sum(sizes)), _itself)
+        return Stock(blocks, offsets_of(sizes), np.arange(sum(sizes)), itself)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -60,7 +60,7 @@ class Stock(Generic[Item]):
     def fetch(self, executor: Executor) -> list[Item]:
         """The items, here."""
         order, parts = self._parts()
-        return _arranged(order, *collect(_itself, parts, executor)) if parts else []
+        return _arranged(order, *collect(itself, parts, executor)) if parts else []
 
     def _parts(self) -> tuple[Ints, list[Shard[list[Item]]]]:
         """The items by block, so that each is loaded once, and their places in that order."""
@@ -71,10 +71,6 @@ class Stock(Generic[Item]):
             LazyShard(partial(_picked, self.view, own - self.offsets[block]), [self.blocks[block]])
             for block, own in zip(owners.tolist(), np.split(places, firsts[1:]), strict=False)
         ]
-
-
-def _itself(item: Item) -> Item:
-    return item
 
 
 def _both(first: Callable[[Any], Item], second: Callable[[Item], Other], item: Any) -> Other:

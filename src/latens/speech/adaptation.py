@@ -18,7 +18,7 @@ from latens.models.transforms import (
 # In frames, the identity weighs the first figure, plus the second squared over the data's.
 _PRIOR_FRAMES = 30
 _FEW_FRAMES = 400
-_MOST_FRAMES = 20_000
+MOST_FRAMES = 20_000
 # With less speech than this, a new speaker's transform does more harm than good.
 _LEAST_FRAMES = 200
 _SILENCE_STRIDE, _ROUNDS = 4, 2
@@ -47,7 +47,7 @@ class Adapter:
         transform = np.eye(frames.shape[1], frames.shape[1] + 1) if start is None else start
         if not len(frames):
             return transform
-        stride = -(-len(frames) // _MOST_FRAMES)
+        stride = -(-len(frames) // MOST_FRAMES)
         frames, states = frames[::stride], np.ascontiguousarray(states[::stride], np.int64)
         prior = self._resting.scaled_to(_PRIOR_FRAMES + _FEW_FRAMES**2 / len(frames))
         for _ in range(rounds):

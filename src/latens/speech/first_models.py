@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from latens.core.arrays import Floats
+from latens.core.arrays import Floats, Ints
 from latens.core.ragged import Ragged
 from latens.models.tying import Tying
 from latens.speech.acoustic import AcousticModel
@@ -21,10 +21,10 @@ _LOWEST_SHARE_OF_VARIANCE = 1e-2
 _LOWEST_RELATIVE_VARIANCE = 1e-6
 
 
-def count_states(takes: list[Take]) -> int:
-    """How many states suit a word, going by how long it lasts."""
-    length = np.median([take.sound.stop - take.sound.start for take in takes])
-    frames_per_state = _FRAMES_PER_STATE + _FRAMES_FOR_FEW_TAKES / len(takes)
+def count_states(lengths: Ints) -> int:
+    """How many states suit a word, going by the frames that it lasts in each take."""
+    length = np.median(lengths)
+    frames_per_state = _FRAMES_PER_STATE + _FRAMES_FOR_FEW_TAKES / len(lengths)
     return int(np.clip(round(length / frames_per_state), _FEWEST_STATES, _MOST_STATES))
 
 

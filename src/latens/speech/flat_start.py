@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from latens.core.arrays import Floats
+from latens.core.arrays import Floats, Ints
 from latens.core.em import run_em
 from latens.core.errors import InputError
 from latens.core.executor import Executor
@@ -22,6 +22,8 @@ from latens.speech.acoustic import AcousticModel, Examples
 _SAMPLE_FRAMES = 40_000
 _FRAMES_PER_STATE = 150
 _SHARD_FRAMES = 4096
+# Of a corpus with more than the first figure, some recordings of up to the second are looked at.
+_SEEN_FRAMES, _SHORT_FRAMES = 300_000, 6000
 _MOST_CELLS = 3_000_000
 
 # Gaussians in each state, and iterations with them.
@@ -29,6 +31,14 @@ _SCHEDULE = (1, 8), (2, 3)
 _VARIANCE_FLOOR = 0.1
 # The quantiles of loudness below which frames start as silence, and above which as speech.
 _QUIET, _LOUD = 0.15, 0.4
+
+
+def sample_to_start(lengths: Ints, tying: Tying) -> Ints:
+    """Which of some recordings to give `flat_start`, so that its memory is bounded."""
+    places, most = np.arange(len(lengths)), max(_SEEN_FRAMES, _FRAMES_PER_STATE * tying.n_states)
+    if lengths.sum() > most:
+        places = places[lengths <= max(_SHORT_FRAMES, np.quantile(lengths, 0.1))]
+    return places[:: -(-lengths[places].sum() // most)]
 
 
 def flat_start(

@@ -1,5 +1,6 @@
 """What an alignment says of each training frame."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from latens.core.arrays import Floats, Ints
+from latens.core.arrays import Bools, Ints
 from latens.core.ragged import offsets_of
 from latens.models.tying import N_MARKS, SILENCE, Contexts, Tying
 from latens.search.graph import MOVES, NEXT, STAY
@@ -21,21 +22,50 @@ _QUICK_SHARE, _QUICK_FRAMES, _USUAL_FRAMES = 0.1, 1.3, 2.0
 _FEWEST_STATES, _MOST_STATES = 3, 30
 
 
+_BY_FRAME = "rows", "segments", "ages", "positions", "moves"
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Counts of labelled frames. Those of consecutive pieces add up.
+
+    Attributes
+    ----------
+    keys : (contexts,)
+    counts : (contexts, moves)
+    lengths : (recordings,)
+    """
+
+    keys: Ints
+    counts: Ints
+    lengths: Ints
+
+    def __add__(self, other: "Tally") -> "Tally":
+        keys = np.union1d(self.keys, other.keys)
+        counts = np.zeros((len(keys), len(MOVES)), np.int64)
+        for part in (self, other):
+            counts[np.searchsorted(keys, part.keys)] += part.counts
+        return Tally(keys, counts, np.append(self.lengths, other.lengths))
+
+
 @dataclass(frozen=True, eq=False)
 class FrameLabels:
-    """The units that were said, and the frames of each that training uses.
+    """The units that were said in some recordings, and the frames of each that training uses.
 
     Attributes
     ----------
     tying : Tying
         Only its sizes matter.
+    offsets : (recordings + 1,)
+        The row at which each begins.
     units, lefts, rights, marks, lengths : (segments,)
     rows, segments, ages, positions, moves : (frames,)
-        A frame's row in the corpus, its segment, the frames of that before it, its position in the
-        unit, and the move that follows it.
+        A frame's row, its segment, the frames of that before it, its position in the unit,
+        and the move that follows it.
     """
 
     tying: Tying
+    offsets: Ints
     units: Ints
     lefts: Ints
     rights: Ints
@@ -48,8 +78,11 @@ class FrameLabels:
     moves: Ints
 
     @classmethod
-    def of(cls, tying: Tying, paths: Sequence[Path], first_rows: Ints) -> Self:
-        """From some recordings' paths, and the row at which each recording begins."""
+    def of(cls, tying: Tying, found: Sequence[Path | None], offsets: Ints) -> Self:
+        """From the path, if any, of each recording."""
+        if not (paths := [path for path in found if path]):
+            return cls(tying, offsets, *[np.zeros(0, np.int64)] * 10)
+        first_rows = offsets[:-1][[path is not None for path in found]]
         units, marks = map(np.concatenate, zip(*(path.sounds for path in paths), strict=True))
         frames, counts = (
             offsets_of(one) for one in np.array([(len(p.nodes), len(p.starts)) for p in paths]).T
@@ -66,43 +99,69 @@ class FrameLabels:
 
         segments, steps = np.repeat(np.arange(len(units)), lengths), np.arange(frames[-1])
         rows = steps + np.repeat(first_rows - frames[:-1], np.diff(frames))
-        used = (units[segments] != SILENCE) | (steps % _SILENCE_STRIDE == 0)
         by_frame = rows, segments, steps - starts[segments], positions, moves
-        return cls(tying, units, lefts, rights, marks, lengths, *(one[used] for one in by_frame))
+        return cls(tying, offsets, units, lefts, rights, marks, lengths, *by_frame)
+
+    def only(self, used: Bools) -> Self:
+        """With some of the (frames,)."""
+        return replace(self, **{name: getattr(self, name)[used] for name in _BY_FRAME})
+
+    def thinned(self, n_before: int) -> Self:
+        """With less silence. Earlier pieces have so many frames."""
+        steps = n_before + np.arange(len(self.rows))
+        return self.only((self.units[self.segments] != SILENCE) | (steps % _SILENCE_STRIDE == 0))
 
     @cached_property
-    def contexts(self) -> tuple[Contexts, Ints]:
-        """The distinct contexts, and the (frames,) one that each frame has."""
-        shape = self.tying.offsets[-1], *[len(self.tying.sizes)] * 2, N_MARKS
+    def keys(self) -> tuple[Ints, Ints]:
+        """A number for each distinct context, and which of those each of the (frames,) has."""
+        shape = _key_shape(self.tying)
         keys = np.ravel_multi_index(
             (self.tying.offsets[self.units], self.lefts, self.rights, self.marks), shape
         )
         keys = keys[self.segments] + self.positions * np.prod(shape[1:])
-        keys, owners = np.unique(keys, return_inverse=True)
-        return Contexts(*np.unravel_index(keys, shape)), owners
+        return np.unique(keys, return_inverse=True)
 
-    def states(self, tying: Tying) -> Ints:
-        """Each frame's state under a tying of the same sizes."""
-        contexts, owners = self.contexts
-        return tying.states(contexts)[owners]
+    def by_recording(self) -> Ints:
+        """How many frames each recording has."""
+        return np.diff(np.searchsorted(self.rows, self.offsets))
 
-    def move_counts(self, tying: Tying) -> Floats:
-        """The (states, moves) counts."""
-        counts = np.zeros((tying.n_states, len(MOVES)))
-        np.add.at(counts, (self.states(tying), self.moves), 1)
-        return counts
+    def tally(self) -> Tally:
+        """The frames in each context and in each recording."""
+        keys, owners = self.keys
+        counts = np.bincount(owners * len(MOVES) + self.moves, minlength=len(keys) * len(MOVES))
+        return Tally(keys, counts.reshape(-1, len(MOVES)), self.by_recording())
 
-    def resized(self, size: int | None) -> Self:
-        """With `size` states in each spoken unit, or as many as suit its durations, cut evenly.
+    def durations(self) -> Counter[tuple[int, int]]:
+        """How often each unit had each length."""
+        return Counter(zip(self.units.tolist(), self.lengths.tolist(), strict=True))
 
-        Without skips, a long unit with few states would be found in any brief likeness.
-        """
-        sizes = self.tying.sizes.copy()
-        for unit in np.unique(self.units[self.units != SILENCE]):
-            quick, usual = np.quantile(self.lengths[self.units == unit], [_QUICK_SHARE, 0.5])
-            suited = round(min(quick / _QUICK_FRAMES, usual / _USUAL_FRAMES))
-            sizes[unit] = size or np.clip(suited, _FEWEST_STATES, _MOST_STATES)
-        own, lengths = sizes[self.units[self.segments]], self.lengths[self.segments]
+    def resized(self, tying: Tying) -> Self:
+        """With each unit cut evenly into the states of another tying."""
+        own, lengths = tying.sizes[self.units[self.segments]], self.lengths[self.segments]
         positions, following = (own * (self.ages + step) // lengths for step in (0, 1))
         moves = np.where(following > positions, NEXT, STAY)
-        return replace(self, tying=Tying(sizes), positions=positions, moves=moves)
+        return replace(self, tying=tying, positions=positions, moves=moves)
+
+
+def contexts_of(keys: Ints, tying: Tying) -> Contexts:
+    """What some keys stand for."""
+    return Contexts(*np.unravel_index(keys, _key_shape(tying)))
+
+
+def suited_sizes(sizes: Ints, durations: Counter[tuple[int, int]], size: int | None) -> Ints:
+    """`size` states for each unit that was spoken, or as many as suit its durations.
+
+    Without skips, a long unit with few states would be found in any brief likeness.
+    """
+    sizes, (units, lengths) = sizes.copy(), np.array([*durations]).T
+    counts = np.array([*durations.values()])
+    for unit in np.unique(units[units != SILENCE]):
+        own = np.repeat(lengths[units == unit], counts[units == unit])
+        quick, usual = np.quantile(own, [_QUICK_SHARE, 0.5])
+        suited = round(min(quick / _QUICK_FRAMES, usual / _USUAL_FRAMES))
+        sizes[unit] = size or np.clip(suited, _FEWEST_STATES, _MOST_STATES)
+    return sizes
+
+
+def _key_shape(tying: Tying) -> tuple[int, ...]:
+    return int(tying.offsets[-1]), len(tying.sizes), len(tying.sizes), N_MARKS

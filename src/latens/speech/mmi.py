@@ -5,7 +5,7 @@ for model and feature-space discriminative training" (2008).
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,8 +14,8 @@ import numpy as np
 from latens.core.arrays import Floats, Ints
 from latens.core.em import accumulate
 from latens.core.executor import Executor
-from latens.core.ragged import Ragged, even_spans
-from latens.core.shards import SHARD_FRAMES, MemoryShard, Shard
+from latens.core.ragged import Ragged
+from latens.core.shards import Shard
 from latens.models.gaussian.aligned import AlignedFrames, AlignedMixtures
 from latens.models.gaussian.mixtures import Mixtures
 from latens.models.gaussian.update import extended_update
@@ -60,7 +60,7 @@ FOR_SENTENCES = MmiSettings(Beams(170, 2000, 150), 1, 0.03, 0.15, 25, 4)
 
 
 class Contests(NamedTuple):
-    """Some recordings' rivals, whose times are rows of the corpus, and their true paths.
+    """Some recordings' rivals, whose times are rows of their frames, and their true paths.
 
     Attributes
     ----------
@@ -74,20 +74,17 @@ class Contests(NamedTuple):
     true_weights: Floats
 
 
-# For some recordings: the search space of each one's transcript, and the weight that its words
-# have in the space of the rivals.
-Truths = Callable[[slice], Sequence[tuple[SearchSpace, float]]]
-
-
 def find_contests(
     rivals: SearchSpace,
-    truths: Truths,
+    truths: Iterable[tuple[SearchSpace, float]],
     emissions: Mixtures,
     frames: Ragged,
     settings: MmiSettings,
-    executor: Executor,
-) -> list[Contests]:
-    """Search each recording freely and for its transcript. All spaces' columns are states."""
+) -> Contests | None:
+    """Search each recording freely and for its transcript. All spaces' columns are states.
+
+    `truths` has the space of each transcript, and the weight of its words among the `rivals`.
+    """
 
     def contest(own: Floats, row: int, truth: SearchSpace, weight: float) -> Contests | None:
         free = BeamSearch(rivals, settings.beams)
@@ -106,16 +103,11 @@ def find_contests(
         total = np.array([weight + path.score - path.fits.sum()])
         return Contests(lattice._replace(times=lattice.times + row), is_true, total)
 
-    def contests(span: slice) -> Contests | None:
-        places = zip(frames.part(span), frames.offsets[span], truths(span), strict=False)
-        found = [one for own, row, truth in places if (one := contest(own, row, *truth))]
-        if not found:
-            return None
-        lattices, *others = zip(*found, strict=True)
-        return Contests(Lattices.joined(lattices), *map(np.concatenate, others))
-
-    spans = map(MemoryShard, even_spans(frames.lengths, 2 * SHARD_FRAMES))
-    return [one for one in executor.map(contests, spans) if one]
+    places = zip(frames, frames.offsets[:-1], truths, strict=True)
+    if not (found := [one for own, row, truth in places if (one := contest(own, row, *truth))]):
+        return None
+    lattices, *others = zip(*found, strict=True)
+    return Contests(Lattices.joined(lattices), *map(np.concatenate, others))
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,17 +133,20 @@ class MmiStatistics:
 
 @dataclass(frozen=True, eq=False)
 class Discrimination:
-    """Mixtures, and the (corpus rows, features) `values` that contests refer to."""
+    """Mixtures to train on shards that each hold some frames and their contests, if any."""
 
     emissions: Mixtures
-    values: Floats
     settings: MmiSettings
 
-    def statistics(self, contests: Contests) -> MmiStatistics:
+    def statistics(self, shard: tuple[Ragged, Contests | None]) -> MmiStatistics:
         """The E-step."""
+        frames, contests = shard
+        if contests is None:
+            nothing = np.zeros((len(self.emissions.weights), 2 * frames.values.shape[1] + 1))
+            return MmiStatistics(0.0, 0, nothing, nothing)
         model, scale = AlignedMixtures(self.emissions), self.settings.scale
         lattices, is_true, true_weights = contests
-        cells = AlignedFrames(self.values[lattices.times], lattices.states)
+        cells = AlignedFrames(frames.values[lattices.times], lattices.states)
         scores = scale * model.log_likelihoods(cells) - self.settings.boost * is_true
         totals, shares = lattices.posteriors(scores, scale)
         starts = lattices.cell_offsets[:-1]
@@ -168,16 +163,17 @@ class Discrimination:
         objective = float(log_posteriors.clip(max=0).sum())
         return MmiStatistics(objective, int(is_true.sum()), moments(counts), moments(-counts))
 
-    def trained(self, contests: list[Contests], executor: Executor) -> tuple[Mixtures, list[float]]:
+    def trained(
+        self, shards: Sequence[Shard[tuple[Ragged, Contests | None]]], executor: Executor
+    ) -> tuple[Mixtures, list[float]]:
         """Better mixtures, and the objective at the start and after each step.
 
         A step that would lower it is taken again at half the size.
         """
-        if not contests:
-            return self.emissions, []
-        shards: list[Shard[Contests]] = list(map(MemoryShard, contests))
         floor = AlignedMixtures(self.emissions).gaussians.variances.min(axis=0)
         best, found, caution = self, accumulate(self, shards, executor), 1.0
+        if not found.n_frames:
+            return self.emissions, []
         history = [found.log_likelihood]
         while len(history) <= self.settings.iterations and caution <= 2**_MOST_RETRIES:
             emissions = extended_update(

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any, TypeAlias, TypeVar
 
 from latens.core.errors import FileError
-from latens.core.executor import Executor, map_with_progress
+from latens.core.executor import Executor
 from latens.core.progress import Progress
 from latens.core.shards import MemoryShard
 from latens.features.precomputed import Precomputed
@@ -15,8 +15,16 @@ from latens.features.settings import FeatureSettings
 from latens.formats.corpus import Utterance
 from latens.speech.listening import Heard, hear, hear_batch
 from latens.speech.precomputed import guess_sounds, hear_features, survey_features
-from latens.speech.recordings import Batch, Survey, map_recordings, require_all, survey_corpus
-from latens.speech.takes import SILENT, Take, read_takes, too_long
+from latens.speech.recordings import (
+    SHARD_RECORDINGS,
+    Batch,
+    Survey,
+    in_batches,
+    require_all,
+    spans_of,
+    survey_corpus,
+)
+from latens.speech.takes import SILENT, Take, Takes, keep_takes, read_takes, too_long
 
 Result = TypeVar("Result")
 
@@ -24,6 +32,7 @@ Result = TypeVar("Result")
 Work: TypeAlias = Callable[[list[int], list[Heard]], Sequence[Result | FileError]]
 
 _BATCH_WORDS = 64
+_BLOCK_SENTENCES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +69,9 @@ class Held(Hearing):
         """Each recording's result, or the reason why it has none."""
         good = {place: one for place, one in enumerate(self.heard) if isinstance(one, Heard)}
         places, size = list(good), _BATCH_WORDS if self.as_words else 1
-        batches = [MemoryShard(places[i : i + size]) for i in range(0, len(places), size)]
-        found = chain.from_iterable(
-            self.executor.map(lambda own: work(own, [good[place] for place in own]), batches)
-        )
+        batches = (places[i : i + size] for i in range(0, len(places), size))
+        shards = (MemoryShard((own, [good[place] for place in own])) for own in batches)
+        found = chain.from_iterable(self.executor.map(lambda batch: work(*batch), shards))
         results: list[Result | FileError] = []
         for one in self.heard:
             self.progress(stage, len(results), len(self.heard))
@@ -85,13 +93,23 @@ class Files(Hearing):
 
     def map(self, work: Work[Result], stage: str) -> list[Result | FileError]:
         """Each recording's result, or the reason why it has none."""
-        settings, count = self.settings, len(self.utterances)
+        count, size = len(self.utterances), SHARD_RECORDINGS if self.as_words else 1
+        results: list[Result | FileError] = []
+        self.progress(stage, 0, count)
+        for part in self.executor.map(self.on_span(work), spans_of(count, size)):
+            results += part
+            self.progress(stage, len(results), count)
+        return results
+
+    def on_span(self, work: Work[Result]) -> Callable[[range], list[Result | FileError]]:
+        """What reads some of the recordings and works on them, on any machine."""
+        utterances, settings, as_words = self.utterances, self.settings, self.as_words
 
         def on_one(place: int) -> Result | FileError:
-            one = self.utterances[place]
+            one = utterances[place]
             try:
                 if isinstance(settings, Precomputed) or one.is_precomputed:
-                    heard = [hear_features(one, settings, as_word=self.as_words)]
+                    heard = [hear_features(one, settings, as_word=as_words)]
                 else:
                     heard = [hear(one.read_blocks(), settings)]
             except FileError as problem:
@@ -101,17 +119,13 @@ class Files(Hearing):
         def on_batch(batch: Batch) -> Sequence[Result | FileError]:
             return work(batch.indices, hear_batch(batch, settings)[0])
 
-        is_stored = isinstance(settings, Precomputed) or any(
-            u.is_precomputed for u in self.utterances
-        )
-        if is_stored or not self.as_words:
-            return map_with_progress(on_one, range(count), self.executor, self.progress, stage)
-        return map_recordings(
+        is_stored = isinstance(settings, Precomputed) or any(u.is_precomputed for u in utterances)
+        if is_stored or not as_words:
+            return lambda span: [*map(on_one, span)]
+        return in_batches(
             on_batch,
-            self.utterances,
+            utterances,
             settings.sample_rate,
-            self.executor,
-            lambda done: self.progress(stage, done, count),
             complain=lambda waveform: too_long(len(waveform) / settings.sample_rate, settings),
         )
 
@@ -131,14 +145,29 @@ class Reader:
 
     def takes(
         self, utterances: Sequence[Utterance], settings: FeatureSettings, n_copies: int, seed: int
-    ) -> list[Take]:
+    ) -> Takes:
         """Single words to train on, each with so many perturbed copies."""
         if isinstance(settings, Precomputed):  # With no waveform there is nothing to perturb.
-            heard = self.hear_all(utterances, settings, as_words=True)
-            return [
-                Take(*pair, []) for pair in zip(heard, guess_sounds(heard, settings), strict=True)
-            ]
+            return self.store(utterances, settings, as_words=True)
         return read_takes(utterances, settings, n_copies, seed, self.executor, self.progress)
+
+    def store(
+        self, utterances: Sequence[Utterance], settings: FeatureSettings, *, as_words: bool
+    ) -> Takes:
+        """Any number of recordings to train on, without copies. None may be unusable or silent."""
+
+        def as_takes(places: list[int], heard: list[Heard]) -> list[Take | FileError]:
+            sounds = [slice(0, len(one.frames)) for one in heard]
+            if as_words and isinstance(settings, Precomputed):
+                sounds = guess_sounds(heard, settings)
+            return [
+                FileError(utterances[place].name, SILENT) if one.is_silent else Take(one, sound, [])
+                for place, one, sound in zip(places, heard, sounds, strict=True)
+            ]
+
+        make = Files(self.executor, self.progress, as_words, utterances, settings).on_span(as_takes)
+        size = SHARD_RECORDINGS if as_words else _BLOCK_SENTENCES
+        return keep_takes(make, len(utterances), size, self.executor, self.progress)
 
     def hearing(
         self, utterances: Sequence[Utterance], settings: FeatureSettings, *, as_words: bool

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import chain, takewhile
 from statistics import median_high
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -11,7 +10,7 @@ from latens.core.arrays import Floats
 from latens.core.errors import BadFilesError, FileError, InputError
 from latens.core.executor import Executor
 from latens.core.ragged import Ragged
-from latens.core.shards import LazyShard
+from latens.core.shards import MemoryShard
 from latens.features.presets import Preset, choose_settings, survey_sample
 from latens.features.settings import FeatureSettings, check_sample_rate
 from latens.features.survey import may_be_steady
@@ -25,7 +24,7 @@ Result = TypeVar("Result")
 Complain: TypeAlias = Callable[[Floats], str | None]
 
 # A shard's audio is handed on in batches of about this many samples, to bound the memory.
-_SHARD_RECORDINGS = 64
+SHARD_RECORDINGS = 64
 _BATCH_SAMPLES = 2**21
 
 _QUICK_READS = threading.Lock()
@@ -73,17 +72,28 @@ def map_recordings(
 
     `function` gives one result for each recording of a batch, and `on_done` hears the count so far.
     """
-    places = range(len(utterances))
-    shards = (
-        LazyShard(partial(_read_batches, utterances, span, sample_rate, complain))
-        for span in (places[i : i + _SHARD_RECORDINGS] for i in places[::_SHARD_RECORDINGS])
-    )
     results: list[Result | FileError] = []
     on_done(0)
-    for part in executor.map(partial(_apply, function), shards):
+    work = in_batches(function, utterances, sample_rate, complain)
+    for part in executor.map(work, spans_of(len(utterances))):
         results += part
         on_done(len(results))
     return results
+
+
+def in_batches(
+    function: Callable[[Batch], Sequence[Result]],
+    utterances: Sequence[Utterance],
+    sample_rate: int,
+    complain: Complain,
+) -> Callable[[range], list[Result | FileError]]:
+    """What gives the results of `map_recordings` for a span of the utterances."""
+    return lambda span: _apply(function, _read_batches(utterances, span, sample_rate, complain))
+
+
+def spans_of(count: int, size: int = SHARD_RECORDINGS) -> Iterator[MemoryShard[range]]:
+    """The places of so many recordings, a few to a shard."""
+    return (MemoryShard(range(first, min(first + size, count))) for first in range(0, count, size))
 
 
 def require_all(results: Sequence[Result | FileError]) -> list[Result]:

@@ -1,13 +1,17 @@
 """Training recordings as features, with their perturbed copies."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
-from latens.core.arrays import Floats
+from latens.core.arrays import Bools, Floats, Ints
+from latens.core.errors import FileError
 from latens.core.executor import Executor
 from latens.core.progress import Progress
+from latens.core.stock import Stock
 from latens.features.endpoints import find_sounds
 from latens.features.extraction import analyse
 from latens.features.perturbation import perturb
@@ -15,7 +19,7 @@ from latens.features.settings import FeatureSettings
 from latens.features.waveforms import is_silent
 from latens.formats.corpus import Utterance
 from latens.speech.listening import Heard, hear_batch
-from latens.speech.recordings import Batch, map_recordings, require_all
+from latens.speech.recordings import SHARD_RECORDINGS, Batch, in_batches, require_all, spans_of
 
 # One word is searched for in at most this many frames: over 16 minutes at the pace of speech.
 MAX_FRAMES = 100_000
@@ -28,7 +32,7 @@ _AMPLE_FRAMES = 2_000_000
 
 
 class Take(NamedTuple):
-    """One recording of a word.
+    """One recording to train on.
 
     Attributes
     ----------
@@ -49,6 +53,92 @@ class Take(NamedTuple):
         return self.heard.frames
 
 
+@dataclass(frozen=True, eq=False)
+class Takes:
+    """Takes that an executor keeps, and the little that is known of them without loading any.
+
+    Attributes
+    ----------
+    stock : Stock of Take
+    seconds, original_rates, lengths, sound_lengths : (takes,)
+    copy_lengths : (takes, copies)
+    """
+
+    stock: Stock[Take]
+    seconds: Floats
+    original_rates: Ints
+    lengths: Ints
+    sound_lengths: Ints
+    copy_lengths: Ints
+
+    def __len__(self) -> int:
+        return len(self.stock)
+
+    def __getitem__(self, chosen: slice | Ints | Bools) -> Self:
+        return type(self)(*(field[chosen] for field in vars(self).values()))
+
+    def with_copies(self, count: int) -> Self:
+        """With at most so many copies of each."""
+        stock = self.stock.viewed(lambda take: take._replace(copies=take.copies[:count]))
+        return replace(self, stock=stock, copy_lengths=self.copy_lengths[:, :count])
+
+    @property
+    def heard(self) -> Stock[Heard]:
+        """The recordings."""
+        return self.stock.viewed(attrgetter("heard"))
+
+    @property
+    def frames(self) -> Stock[Floats]:
+        """Their (time, features)."""
+        return self.stock.viewed(attrgetter("frames"))
+
+    @property
+    def rates(self) -> list[int]:
+        """The distinct sample rates of their files."""
+        return np.unique(self.original_rates).tolist()
+
+    @property
+    def total_seconds(self) -> float:
+        """Of them all."""
+        return sum(self.seconds.tolist())
+
+
+def keep_takes(
+    make: Callable[[range], Sequence[Take | FileError]],
+    count: int,
+    block_size: int,
+    executor: Executor,
+    progress: Progress,
+) -> Takes:
+    """So many takes, made a block at a time. Raises `BadFilesError` with all that are unusable."""
+    blocks = executor.keep(make, spans_of(count, block_size))
+    notes, problems, done = [], [], 0
+    progress("Reading", 0, count)
+    for own, unusable in executor.map(_noted, blocks):
+        notes.append(own)
+        problems += unusable
+        progress("Reading", done := done + len(own) + len(unusable), count)
+    require_all(problems)
+    table = np.concatenate(notes)
+    rates, lengths, sounds = table[:, 1:4].T.astype(np.int64)
+    stock = cast(Stock[Take], Stock.of(blocks, [*map(len, notes)]))
+    return Takes(stock, table[:, 0], rates, lengths, sounds, table[:, 4:].astype(np.int64))
+
+
+def _noted(block: Sequence[Take | FileError]) -> tuple[Floats, list[FileError]]:
+    rows = [
+        (
+            heard.seconds,
+            heard.original_rate,
+            len(heard.frames),
+            sound.stop - sound.start,
+            *map(len, copies),
+        )
+        for heard, sound, copies in (one for one in block if isinstance(one, Take))
+    ]
+    return np.array(rows), [one for one in block if isinstance(one, FileError)]
+
+
 def read_takes(
     utterances: Sequence[Utterance],
     settings: FeatureSettings,
@@ -56,7 +146,7 @@ def read_takes(
     seed: int,
     executor: Executor,
     progress: Progress,
-) -> list[Take]:
+) -> Takes:
     """Read and analyse every utterance, or raise `BadFilesError` with all that cannot be used."""
 
     def analyse_batch(batch: Batch) -> list[Take]:
@@ -76,11 +166,8 @@ def read_takes(
             return SILENT
         return too_long(len(waveform) / settings.sample_rate, settings)
 
-    def on_done(count: int) -> None:
-        progress("Reading", count, len(utterances))
-
-    rate = settings.sample_rate
-    return require_all(map_recordings(analyse_batch, utterances, rate, executor, on_done, complain))
+    make = in_batches(analyse_batch, utterances, settings.sample_rate, complain)
+    return keep_takes(make, len(utterances), SHARD_RECORDINGS, executor, progress)
 
 
 def count_copies(n_frames: int) -> int:

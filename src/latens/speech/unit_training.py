@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from latens.core.arrays import Bools, Floats, Ints
 from latens.core.errors import InputError
-from latens.core.executor import Executor
-from latens.core.ragged import Ragged, even_spans
-from latens.core.shards import SHARD_FRAMES, MemoryShard
+from latens.core.executor import Executor, collect
+from latens.core.ragged import Ragged, offsets_of
+from latens.core.shards import MemoryShard, Shard, zipped
+from latens.models.gaussian.aligned import AlignedFrames
 from latens.models.gaussian.mixtures import Mixtures
 from latens.models.transforms import transformed
 from latens.models.tying import Tying
@@ -19,12 +21,12 @@ from latens.search.network import Network
 from latens.search.space import SearchSpace
 from latens.search.trace import Path
 from latens.speech.acoustic import AcousticModel
-from latens.speech.adaptation import Adapter
+from latens.speech.adaptation import MOST_FRAMES, Adapter
+from latens.speech.corpus_labels import CorpusLabels
 from latens.speech.estimation import Estimation
-from latens.speech.flat_start import flat_start
 from latens.speech.forcing import forced_path, matches
 from latens.speech.frame_labels import FrameLabels
-from latens.speech.mmi import FOR_SENTENCES, Discrimination, find_contests
+from latens.speech.mmi import FOR_SENTENCES, Contests, Discrimination, find_contests
 
 N_STAGES = 7
 
@@ -39,27 +41,31 @@ _MOST_UNITS_IN_CONTEXT = 200
 _SPEAKER_FRAMES = 1000
 _FEWEST_FRAMES_TO_PROJECT = 5000
 
+_Pieces = Sequence[Shard[Ragged]]
+
 
 class Sentences(NamedTuple):
-    """Training recordings, speaker by speaker.
+    """Training recordings, speaker by speaker, in pieces.
 
-    Noisy copies of them all may follow in `frames` and `speakers`. They take their labels from the
-    originals, and each counts as a speaker apart.
+    Noisy copies of them all may follow, in everything but `networks`. They take their labels from
+    the originals, and each counts as a speaker apart.
 
     Attributes
     ----------
-    frames : Ragged of (time, features)
-    levels : (total time,)
-    networks : list of Network
+    frames : list of shards of Ragged of (time, features)
+    networks : list of shards of lists of Network
+    lengths : (recordings,)
+    pieces : (pieces + 1,)
     speakers : (speakers + 1,)
-        Where each speaker's recordings begin.
+        Where the recordings of each piece and of each speaker begin.
     n_statics : int
         How many features come before the deltas.
     """
 
-    frames: Ragged
-    levels: Floats
-    networks: Sequence[Network]
+    frames: _Pieces
+    networks: Sequence[Shard[list[Network]]]
+    lengths: Ints
+    pieces: Ints
     speakers: Ints
     n_statics: int
 
@@ -96,53 +102,46 @@ class UnitTraining:
     objectives: list[float] = field(default_factory=list)
 
     def stages(
-        self, sizes: Ints, held_back: Bools, rivals: Rivals | None, *, adapt: bool
+        self, model: AcousticModel, held_back: Bools, rivals: Rivals | None, *, adapt: bool
     ) -> Iterator[tuple[str, AcousticModel]]:
-        """Each stage's name and model, starting from units of some `sizes`.
+        """Each stage's name and model, from the `model` of a flat start.
 
         The mixtures of the stage "held back" have not seen the (recordings,) that are `held_back`.
         """
         data, frames = self.data, self.data.frames
-        model = flat_start(
-            frames.part(slice(0, len(data.networks))),
-            data.levels,
-            data.networks,
-            Tying(sizes),
-            self.executor,
-        )
         yield "flat start", model
         for _ in range(1 if self.in_context else 2):
             labels = self._align(model, frames).resized(self.n_states)
-            model = self._rough(self._on(labels, frames.values), labels.tying)
+            model = self._rough(self._on(labels, frames), labels.tying)
         yield "without context", model
 
-        known = self._on(self._align(model, frames), frames.values)
+        known = self._on(self._align(model, frames), frames)
         if self.in_context:
             model = self._rough(known, self._tree(known, _ROUGH_STATES))
             yield "in context", model
-            known = self._on(self._align(model, frames), frames.values)
+            known = self._on(self._align(model, frames), frames)
 
         projection, tying = None, self._tree(known)
-        if len(known.labels.rows) >= _FEWEST_FRAMES_TO_PROJECT:
-            projection = known.projection(frames, tying, data.n_statics)
-            frames = projection(frames)
-            known = self._on(known.labels, frames.values)
-        speaker_frames = np.diff(frames.offsets[data.speakers])
+        if len(known.labels) >= _FEWEST_FRAMES_TO_PROJECT:
+            projection = known.projection(tying, data.n_statics)
+            frames = self.executor.keep(projection.__call__, frames)
+            known = self._on(known.labels, frames)
+        speaker_frames = np.diff(offsets_of(data.lengths)[data.speakers])
         adapt = adapt and len(speaker_frames) > 1 and np.median(speaker_frames) >= _SPEAKER_FRAMES
         transforms: list[Floats | None] = [None] * len(speaker_frames)
         moved = known
         for _ in range(2 * adapt):
             moved, transforms = self._adapted(known, moved.model(tying), transforms)
         model = self._rough(moved, self._tree(moved))
-        labels = self._align(model, frames.with_values(moved.values))
-        known = moved = self._on(labels, frames.values)
+        labels = self._align(model, moved.frames)
+        known = moved = self._on(labels, frames)
         if adapt:
             moved, transforms = self._adapted(known, model, transforms)
 
         tying = self._tree(moved)
         size = _GAUSSIANS_PER_STATE * self._most_states(labels), self.n_mixtures
-        kept = ~np.repeat(np.resize(held_back, len(frames)), frames.lengths)[labels.rows]
-        model = known.model(tying, *size, kept if kept.any() else None)
+        kept = ~np.resize(held_back, len(data.lengths))
+        model = known.model(tying, *size, kept if np.diff(labels.offsets)[kept].any() else None)
         yield "held back", replace(model, projection=projection)
         model = replace(known.refined(model, 2), projection=projection)
         yield "learned features", model
@@ -150,37 +149,41 @@ class UnitTraining:
             adapted = moved.refined(moved.model(tying, *size), 1).emissions
             yield "speaker-adaptive", (model := replace(model, adapted=adapted))
         if rivals is not None:
-            yield "discriminative", self._discriminative(model, frames, moved.values, rivals)
+            yield "discriminative", self._discriminative(model, frames, moved.frames, rivals)
 
     def _discriminative(
-        self, model: AcousticModel, frames: Ragged, moved: Floats, rivals: Rivals
+        self, model: AcousticModel, frames: _Pieces, moved: _Pieces, rivals: Rivals
     ) -> AcousticModel:
         """Both sets of mixtures are trained against the rivals of the unadapted ones."""
 
         def space(graph: StateGraph) -> SearchSpace:
             return SearchSpace.of(graph, model.log_moves, graph.states)
 
-        def truths(span: slice) -> list[tuple[SearchSpace, float]]:
-            places = [place % len(rivals.weights) for place in range(span.start, span.stop)]
-            graphs = expand_each([self.data.networks[place] for place in places], model.tying)
-            return [(space(g), rivals.weights[p]) for g, p in zip(graphs, places, strict=True)]
+        def contest(piece: tuple[Ragged, list[Network], Sequence[float]]) -> Contests | None:
+            own, networks, weights = piece
+            truths = zip(map(space, expand_each(networks, model.tying)), weights, strict=True)
+            return find_contests(free, truths, model.emissions, own, FOR_SENTENCES)
 
-        def trained(emissions: Mixtures, values: Floats) -> tuple[Mixtures, list[float]]:
-            return Discrimination(emissions, values, FOR_SENTENCES).trained(contests, self.executor)
+        def trained(emissions: Mixtures, own: _Pieces) -> tuple[Mixtures, list[float]]:
+            start = Discrimination(emissions, FOR_SENTENCES)
+            return start.trained(zipped(own, contests), self.executor)
 
-        free = space(expand(rivals.network, model.tying))
-        contests = find_contests(
-            free, truths, model.emissions, frames, FOR_SENTENCES, self.executor
+        free, networks = space(expand(rivals.network, model.tying)), [*self.data.networks]
+        bounds = pairwise(self.data.pieces[: len(networks) + 1])
+        weights = [MemoryShard(rivals.weights[first:stop]) for first, stop in bounds]
+        n_versions = len(frames) // len(networks)
+        contests = self.executor.keep(
+            contest, zipped(frames, networks * n_versions, weights * n_versions)
         )
-        emissions, self.objectives = trained(model.emissions, frames.values)
+        emissions, self.objectives = trained(model.emissions, frames)
         adapted = model.adapted and trained(model.adapted, moved)[0]
         return replace(model, emissions=emissions, adapted=adapted)
 
-    def _on(self, labels: FrameLabels, values: Floats) -> Estimation:
-        return Estimation(labels, values, self.executor)
+    def _on(self, labels: CorpusLabels, frames: _Pieces) -> Estimation:
+        return Estimation(labels, frames, self.executor)
 
-    def _most_states(self, labels: FrameLabels) -> int:
-        return round(_STATES_PER_ROOT_FRAME * np.sqrt(len(labels.rows)))
+    def _most_states(self, labels: CorpusLabels) -> int:
+        return round(_STATES_PER_ROOT_FRAME * np.sqrt(len(labels)))
 
     def _tree(self, known: Estimation, share: float = 1.0) -> Tying:
         ties = self.in_context and len(known.labels.tying.sizes) <= _MOST_UNITS_IN_CONTEXT
@@ -191,46 +194,57 @@ class UnitTraining:
             tying, round(_ROUGH_GAUSSIANS * _GAUSSIANS_PER_STATE * self._most_states(known.labels))
         )
 
-    def _align(self, model: AcousticModel, frames: Ragged) -> FrameLabels:
+    def _align(self, model: AcousticModel, frames: _Pieces) -> CorpusLabels:
         def align(graph: StateGraph, own: Floats) -> Path | None:
             path = forced_path(graph, model, own)
             return path if path and matches(path, model.tying) else None
 
-        def align_each(span: slice) -> list[Path | None]:
-            graphs = expand_each(self.data.networks[span], model.tying)
-            return list(map(align, graphs, frames.part(span)))
+        def align_each(piece: tuple[Ragged, list[Network]]) -> FrameLabels:
+            own, networks = piece
+            paths = list(map(align, expand_each(networks, model.tying), own))
+            return FrameLabels.of(model.tying, paths, own.offsets)
 
-        count = len(self.data.networks)
-        spans = [MemoryShard(span) for span in even_spans(frames.lengths[:count], 2 * SHARD_FRAMES)]
-        paths = [path for part in self.executor.map(align_each, spans) for path in part]
-        self.unaligned = [index for index, path in enumerate(paths) if path is None]
-        if len(self.unaligned) == len(paths):
+        data, executor = self.data, self.executor
+        whole = executor.keep(align_each, zipped(frames[: len(data.networks)], data.networks))
+        lengths = np.concatenate(collect(FrameLabels.by_recording, whole, executor))
+        self.unaligned = np.flatnonzero(lengths == 0).tolist()
+        if not lengths.any():
             raise InputError(
                 "No transcript fits its recording: check that the texts belong to the audio"
                 + (", or give fewer states." if self.n_states else ".")
             )
-        first_rows = np.delete(frames.offsets[:-1].reshape(-1, count), self.unaligned, axis=1)
-        found = [path for path in paths if path] * len(first_rows)
-        return FrameLabels.of(model.tying, found, first_rows.ravel())
+        n_versions = len(frames) // len(whole)
+        before = offsets_of(np.tile(lengths, n_versions))[data.pieces[:-1]]
+        pairs = zipped(whole * n_versions, [*map(MemoryShard, before.tolist())])
+        pieces = executor.keep(lambda pair: pair[0].thinned(pair[1]), pairs)
+        return CorpusLabels(model.tying, pieces, data.pieces, executor)
 
     def _adapted(
         self, known: Estimation, model: AcousticModel, starts: list[Floats | None]
     ) -> tuple[Estimation, list[Floats | None]]:
         """The frames with each speaker's transform applied, and the transforms."""
-        adapter, rows, states = (
-            Adapter(model.emissions),
-            known.labels.rows,
-            known.labels.states(model.tying),
-        )
-        bounds = self.data.frames.offsets[self.data.speakers]
-        values = np.empty_like(known.values)
+        data, adapter = self.data, Adapter(model.emissions)
+        labelled = known.labels.in_states(known.frames, model.tying)
+        shards = [
+            labelled.shard(slice(first, stop, max(1, -(-(stop - first) // MOST_FRAMES))))
+            for first, stop in pairwise(known.labels.offsets[data.speakers].tolist())
+        ]
 
-        def adapt(speaker: int) -> Floats:
-            first, stop = bounds[speaker : speaker + 2]
-            own = slice(*np.searchsorted(rows, [first, stop]))
-            transform = adapter.fit(known.values[rows[own]], states[own], starts[speaker], 1)
-            values[first:stop] = transformed(known.values[first:stop], transform)
-            return transform
+        def fit(speaker: tuple[AlignedFrames, Floats | None]) -> Floats:
+            return adapter.fit(*speaker[0], speaker[1], 1)
 
-        transforms = self.executor.map(adapt, map(MemoryShard, range(len(starts))))
-        return self._on(known.labels, values), list(transforms)
+        transforms = collect(fit, zipped(shards, [*map(MemoryShard, starts)]), self.executor)
+        voices = np.repeat(np.arange(len(starts)), np.diff(data.speakers))
+        shares = []
+        for own in np.split(voices, data.pieces[1:-1]):
+            speakers, firsts = np.unique(own, return_index=True)
+            shares.append(MemoryShard((firsts, [transforms[speaker] for speaker in speakers])))
+        moved = self.executor.keep(_moved, zipped(known.frames, shares))
+        return self._on(known.labels, moved), [*transforms]
+
+
+def _moved(piece: tuple[Ragged, tuple[Ints, list[Floats]]]) -> Ragged:
+    """A piece's frames, given the first recording and the transform of each of its speakers."""
+    frames, (firsts, transforms) = piece
+    parts = np.split(frames.values, frames.offsets[firsts[1:]])
+    return frames.with_values(np.concatenate([*map(transformed, parts, transforms)]))

@@ -8,8 +8,8 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count, groupby
-from operator import itemgetter
+from itertools import chain, count, groupby
+from operator import attrgetter, itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,14 +19,15 @@ from latens.core.em import Fit, accumulate, run_em
 from latens.core.executor import Executor
 from latens.core.progress import Progress
 from latens.core.ragged import Ragged, even_spans
-from latens.core.shards import SHARD_FRAMES, MemoryShard, Shard
+from latens.core.shards import SHARD_FRAMES, MemoryShard, Shard, itself, zipped
+from latens.core.stock import Stock
 from latens.models.gaussian.aligned import AlignedMixtures
 from latens.models.gaussian.diagonal import DiagonalGaussians
 from latens.models.gaussian.update import split_mixtures
 from latens.models.tying import Tying
 from latens.speech.acoustic import AcousticModel, Examples
 from latens.speech.first_models import count_states, first_models
-from latens.speech.takes import Take
+from latens.speech.takes import Take, Takes
 from latens.speech.word_list import WordList
 
 # One iteration follows each doubling, and one more the last.
@@ -45,6 +46,9 @@ _FLOOR_FOR_FEW_TAKES = 3.0
 _MOST_HARM = 0.25
 _TAKES_CHECKED = 128
 
+# The first models come from about so many frames, and at least so many takes of a word.
+_FIRST_FRAMES, _FIRST_TAKES = 300_000, 10
+
 _Improve: TypeAlias = Callable[..., Fit[Any]]
 
 _LOGGER = logging.getLogger(__name__)
@@ -52,15 +56,20 @@ _LOGGER = logging.getLogger(__name__)
 
 @dataclass(eq=False)
 class WordTraining:
-    """One run of training, on each word's `takes`. Sizes that are None follow the data.
+    """One run of training, on `takes` in the order of their words.
 
     Attributes
     ----------
+    said : (takes,)
+        The word of each.
+    n_states, n_mixtures : int or None
+        None follows the data.
     n_copies : int
         How many perturbed copies of each take the models learned from.
     """
 
-    takes: list[list[Take]]
+    takes: Takes
+    said: Ints
     n_states: int | None
     n_mixtures: int | None
     executor: Executor
@@ -68,9 +77,10 @@ class WordTraining:
     n_copies: int = 0
     _shards: list[Shard[list[Examples]]] = field(default_factory=list)
 
-    def likeliest(self, noisy: Sequence[list[list[Floats]]] = ()) -> AcousticModel:
-        """Train by maximum likelihood, also on some `noisy` versions of each word's frames."""
+    def likeliest(self, noisy: Sequence[Takes] = ()) -> AcousticModel:
+        """Train by maximum likelihood, also on some `noisy` versions of the takes."""
         takes, executor = self.takes, self.executor
+        by_word = np.split(np.arange(len(takes)), np.cumsum(np.bincount(self.said))[:-1])
         doublings = max(
             _SOFT_DOUBLINGS, (int(self.n_mixtures or _MOST_COMPONENTS) - 1).bit_length()
         )
@@ -81,24 +91,54 @@ class WordTraining:
             self.progress("Training", next(done), n_iterations)
 
         improve = partial(run_em, executor=executor, callback=tick, max_iter=1)
-        share = min(1.0, _VARIANCE_FLOOR + _FLOOR_FOR_FEW_TAKES / np.median([*map(len, takes)]))
+        share = min(1.0, _VARIANCE_FLOOR + _FLOOR_FOR_FEW_TAKES / np.median([*map(len, by_word)]))
         tick()
 
-        sizes = [1, *(self.n_states or count_states(own) for own in takes)]
+        sizes = [1, *(self.n_states or count_states(takes.sound_lengths[own]) for own in by_word)]
         words = WordList(Tying(np.array(sizes), skips=True))
-        models, spread = first_models(takes, words.tying)
-        self._shards = shards = _shards([[take.frames for take in own] for own in takes], words)
+        models, spread = first_models(self._first_takes(by_word), words.tying)
+        self._shards = shards = self._originals(takes, words)
         maximise = partial(AcousticModel.updated, floor=share * spread)
         models = improve(models, shards, maximise, max_iter=_FIRST_ITERATIONS).model
         occupancy, spread = _measure_states(models, shards, spread, executor)
 
-        self.n_copies = _usable_copies(words, models, takes, executor)
+        self.n_copies = _usable_copies(words, models, takes, self.said, executor)
         if self.n_copies:
-            shards += _shards([[c for take in own for c in take.copies] for own in takes], words)
+            shards += self._cut(takes.stock.viewed(attrgetter("copies")), takes.copy_lengths, words)
         for version in noisy:
-            shards += _shards(version, words)
+            shards += self._originals(version, words)
         wanted = _count_components(occupancy * (1 + self.n_copies + len(noisy)), self.n_mixtures)
         return self._grown(models, wanted, doublings, share * spread, improve)
+
+    def _first_takes(self, by_word: Sequence[Ints]) -> list[list[Take]]:
+        stride = -(-self.takes.lengths.sum() // _FIRST_FRAMES)
+        chosen = [own[:: np.clip(len(own) // _FIRST_TAKES, 1, stride)] for own in by_word]
+        sample = iter(self.takes.with_copies(0).stock[np.concatenate(chosen)].fetch(self.executor))
+        return [[next(sample) for _ in own] for own in chosen]
+
+    def _originals(self, takes: Takes, words: WordList) -> list[Shard[list[Examples]]]:
+        return self._cut(takes.frames.viewed(lambda one: [one]), takes.lengths[:, None], words)
+
+    def _cut(
+        self, frames: Stock[list[Floats]], lengths: Ints, words: WordList
+    ) -> list[Shard[list[Examples]]]:
+        """Shards of each take's sequences, given their (takes, sequences) `lengths`."""
+        each, said = lengths.shape[1], self.said.repeat(lengths.shape[1])
+
+        def examples(shard: tuple[list[list[Floats]], tuple[int, Ints]]) -> list[Examples]:
+            own, (first, labels) = shard
+            items = zip(labels.tolist(), [*chain(*own)][first:], strict=False)
+            return [
+                Examples(words.word_graphs[word], words.stretch(Ragged.of([one for _, one in run])))
+                for word, run in groupby(items, key=itemgetter(0))
+            ]
+
+        # Every shard costs a full set of statistics, so a large model gets few and large shards.
+        size = max(SHARD_FRAMES, min(100 * words.tying.n_states, lengths.sum() // 8 + 1))
+        spans = even_spans(lengths.ravel(), size)
+        sources = [frames[span.start // each : -(-span.stop // each)].shard() for span in spans]
+        labels = [MemoryShard((span.start % each, said[span])) for span in spans]
+        return self.executor.keep(examples, zipped(sources, labels))
 
     def _grown(
         self, models: AcousticModel, wanted: Ints, doublings: int, floor: Floats, improve: _Improve
@@ -112,7 +152,7 @@ class WordTraining:
             emissions = split_mixtures(models.emissions, np.minimum(wanted, 2**doubling))
             maximise = partial(AcousticModel.updated, floor=floor)
             models = improve(replace(models, emissions=emissions), self._shards, maximise).model
-        shards = list(map(MemoryShard, self.executor.map(models.aligned, self._shards)))
+        shards = self.executor.keep(models.aligned, self._shards)
         aligned = AlignedMixtures(models.emissions)
         for doubling in range(_SOFT_DOUBLINGS + 1, doublings + 2):
             aligned = AlignedMixtures(
@@ -123,43 +163,26 @@ class WordTraining:
 
     @property
     def examples(self) -> list[Examples]:
-        """All that the `likeliest` models learned from."""
-        return [one for shard in self._shards for one in shard.load()]
+        """All that the `likeliest` models learned from, in memory."""
+        return [*chain(*self.executor.map(itself, self._shards))]
 
     def discriminative(self, models: AcousticModel) -> tuple[AcousticModel, list[float]]:
         """The `likeliest` models after MMI on the same frames, and its objective at each step."""
-        from latens.speech.mmi import FOR_WORDS, Discrimination, find_contests
+        from latens.speech.mmi import FOR_WORDS, Contests, Discrimination, find_contests
 
-        examples = self.examples
-        frames = Ragged.of([own for one in examples for own in one.frames])
         rivals, *spaces = WordList(models.tying).spaces(models)
-        truths = [(spaces[graph.network.words.max()], 0.0) for graph, own in examples for _ in own]
-        self.progress("MMI", 0, 2)
-        contests = find_contests(
-            rivals, truths.__getitem__, models.emissions, frames, FOR_WORDS, self.executor
-        )
-        self.progress("MMI", 1, 2)
-        start = Discrimination(models.emissions, frames.values, FOR_WORDS)
-        emissions, history = start.trained(contests, self.executor)
-        self.progress("MMI", 2, 2)
+
+        def contest(shard: list[Examples]) -> tuple[Ragged, Contests | None]:
+            frames = Ragged.of([one for _, own in shard for one in own])
+            truths = [(spaces[graph.network.words.max()], 0.0) for graph, own in shard for _ in own]
+            return frames, find_contests(rivals, truths, models.emissions, frames, FOR_WORDS)
+
+        self.progress("MMI", 0, 1)
+        shards = self.executor.keep(contest, self._shards)
+        start = Discrimination(models.emissions, FOR_WORDS)
+        emissions, history = start.trained(shards, self.executor)
+        self.progress("MMI", 1, 1)
         return replace(models, emissions=emissions), history
-
-
-def _shards(frames: list[list[Floats]], words: WordList) -> list[Shard[list[Examples]]]:
-    """Cut the recordings of each word in turn into shards. Rare words share one."""
-    items = [(word, one) for word, own in enumerate(frames) for one in own]
-    # Every shard costs a full set of statistics, so a large model gets few and large shards.
-    lengths = [len(one) for _, one in items]
-    size = max(SHARD_FRAMES, min(100 * words.tying.n_states, sum(lengths) // 8 + 1))
-    return [
-        MemoryShard(
-            [
-                Examples(words.word_graphs[word], words.stretch(Ragged.of([one for _, one in run])))
-                for word, run in groupby(items[span], key=itemgetter(0))
-            ]
-        )
-        for span in even_spans(lengths, size)
-    ]
 
 
 def _measure_states(
@@ -175,13 +198,13 @@ def _measure_states(
 
 
 def _usable_copies(
-    words: WordList, models: AcousticModel, takes: list[list[Take]], executor: Executor
+    words: WordList, models: AcousticModel, takes: Takes, labels: Ints, executor: Executor
 ) -> int:
     """All of them or none. Where pitch is the label, a faster copy is another word."""
-    labelled = [(word, take) for word, own in enumerate(takes) for take in own]
-    said, sample = zip(*labelled[:: len(labelled) // _TAKES_CHECKED + 1], strict=True)
-    if not sample[0].copies:
+    if not takes.copy_lengths.size:
         return 0
+    some = slice(None, None, len(takes) // _TAKES_CHECKED + 1)
+    said, sample = labels[some], takes.stock[some].fetch(executor)
 
     def error_rate(frames: list[Floats]) -> float:
         heard = [hypothesis.word for hypothesis in words.decode(models, Ragged.of(frames))]

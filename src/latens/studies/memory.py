@@ -8,11 +8,14 @@ import pickle
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import platformdirs
 
+from latens.core.arrays import Ints
 from latens.core.errors import FileError
 from latens.core.version import __version__
 from latens.features.settings import FeatureSettings
@@ -21,7 +24,7 @@ from latens.formats.output import atomic_write, check_writable
 from latens.speech.listening import Heard
 from latens.speech.reader import Hearing, Held, Reader
 from latens.speech.recordings import Survey
-from latens.speech.takes import Take
+from latens.speech.takes import Takes
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -32,7 +35,8 @@ class RememberingReader(Reader):
 
     corpus: list[Utterance]
     _surveys: dict[str, Survey] = field(default_factory=dict)
-    _takes: dict[tuple[FeatureSettings, int], dict[Utterance, Take]] = field(default_factory=dict)
+    _takes: dict[tuple[FeatureSettings, int], Takes] = field(default_factory=dict)
+    _stored: dict[tuple[FeatureSettings, bool], Takes] = field(default_factory=dict)
     _heard: dict[FeatureSettings, dict[Utterance, Heard | FileError]] = field(default_factory=dict)
 
     def survey(self, utterances: Sequence[Utterance], front_end: dict[str, Any]) -> Survey:
@@ -44,26 +48,46 @@ class RememberingReader(Reader):
 
     def takes(
         self, utterances: Sequence[Utterance], settings: FeatureSettings, n_copies: int, seed: int
-    ) -> list[Take]:
+    ) -> Takes:
         """The first copies are the same however many are made."""
-        known = self._takes.setdefault((settings, seed), {})
-        if not known or len(known[utterances[0]].copies) < n_copies:
-            made = super().takes(self.corpus, settings, n_copies, seed)
-            known.update(zip(self.corpus, made, strict=True))
-            self._heard.setdefault(settings, {}).update(
-                (u, take.heard) for u, take in known.items()
-            )
-        return [known[one]._replace(copies=known[one].copies[:n_copies]) for one in utterances]
+        known = self._takes.get((settings, seed))
+        if known is None or known.copy_lengths.shape[1] < n_copies:
+            known = super().takes(self.corpus, settings, n_copies, seed)
+            self._takes[settings, seed] = self._stored[settings, True] = known
+        return known[self._places(utterances)].with_copies(n_copies)
+
+    def store(
+        self, utterances: Sequence[Utterance], settings: FeatureSettings, *, as_words: bool
+    ) -> Takes:
+        """Those with noise are made anew."""
+        if not self._has(utterances):
+            return super().store(utterances, settings, as_words=as_words)
+        if (key := (settings, as_words)) not in self._stored:
+            self._stored[key] = super().store(self.corpus, settings, as_words=as_words)
+        return self._stored[key][self._places(utterances)].with_copies(0)
 
     def hearing(
         self, utterances: Sequence[Utterance], settings: FeatureSettings, *, as_words: bool
     ) -> Hearing:
-        """From memory, after reading those that are new."""
+        """From those that were trained on, or else from memory, after reading any that are new."""
+        if (stored := self._stored.get((settings, as_words))) and self._has(utterances):
+            heard = stored.heard[self._places(utterances)].fetch(self.executor)
+            return Held(self.executor, self.progress, as_words, heard)
         known = self._heard.setdefault(settings, {})
         if new := [one for one in utterances if one not in known]:
             made = super().hearing(new, settings, as_words=as_words).held().heard
             known.update(zip(new, made, strict=True))
         return Held(self.executor, self.progress, as_words, [known[one] for one in utterances])
+
+    @cached_property
+    def _place_of(self) -> dict[Utterance, int]:
+        return {one: place for place, one in enumerate(self.corpus)}
+
+    def _has(self, utterances: Sequence[Utterance]) -> bool:
+        return all(one in self._place_of for one in utterances)
+
+    def _places(self, utterances: Sequence[Utterance]) -> Ints:
+        return np.array([self._place_of[one] for one in utterances], np.int64)
 
 
 @dataclass(eq=False)
