@@ -33,9 +33,9 @@ def write_report(
 
     Parameters
     ----------
-    result : Evaluation, SpeakerEvaluation, Study, Identification, Response, Outlook, Backtest or Survey
-        The last five come from `identify`, `simulate` or `smooth`, `forecast`, `backtest` and
-        `invariants`.
+    result : object
+        What an `evaluate` method returns, or `study`, `identify`, `simulate`, `smooth`, `forecast`,
+        `backtest` or `invariants`.
     path : path-like
     title : str, optional
         By default, the kind of result.
