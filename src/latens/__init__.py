@@ -35,6 +35,7 @@ _HOMES = {
     "Verifier": "speech.speakers.verifier",
     "add_noise": "speech.noise",
     "backtest": "studies.backtests",
+    "cluster": "core.clusters",
     "correlation_dimension": "series.invariants",
     "correlation_entropy": "series.invariants",
     "correlation_sums": "series.invariants",
@@ -68,6 +69,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from latens.core.clusters import cluster as cluster
     from latens.core.errors import BadFilesError as BadFilesError
     from latens.core.errors import FileError as FileError
     from latens.core.errors import InputError as InputError

@@ -31,6 +31,7 @@ from latens.cli import (
     study,
     train,
 )
+from latens.cli.clusters import with_scheduler
 from latens.cli.console import NoticeHandler, complain
 from latens.cli.parsing import Command
 from latens.core.errors import LatensError
@@ -45,16 +46,16 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
-    train.train,
-    recognize.recognize,
+    with_scheduler(train.train),
+    with_scheduler(recognize.recognize),
     listen.listen,
-    evaluate.evaluate,
-    align.align,
-    adapt.adapt,
+    with_scheduler(evaluate.evaluate),
+    with_scheduler(align.align),
+    with_scheduler(adapt.adapt),
     mix.mix,
-    study.study,
+    with_scheduler(study.study),
     lm.lm,
-    features.features,
+    with_scheduler(features.features),
     identify.identify,
     simulate.simulate,
     smooth.smooth,

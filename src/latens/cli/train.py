@@ -49,6 +49,10 @@ def train(
     frame_shift: options.FrameShift = None,
     raw_rate: options.RawRate = None,
     raw_encoding: options.RawEncoding = "s16le",
+    checkpoint: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Keep each step here. The same command then resumes."),
+    ] = None,
     jobs: options.Jobs = None,
     seed: options.Seed = 0,
     json: options.Json = False,
@@ -94,7 +98,9 @@ def train(
         assign_folds(utterances, seed, recipe.units_for(utterances))
 
     with progress_bars() as progress:
-        recognizer = latens.Recognizer.train(utterances, adapt=adapt, progress=progress, **settings)
+        recognizer = latens.Recognizer.train(
+            utterances, adapt=adapt, checkpoint=checkpoint, progress=progress, **settings
+        )
     recognizer.save(output)
     if not json:
         print_description(recognizer)

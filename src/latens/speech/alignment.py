@@ -36,7 +36,7 @@ class Alignment(Search):
 
     def __call__(self, place: int, heard: Heard, emissions: Mixtures, *, rough: bool) -> Found:
         """Search one recording."""
-        file, words, tying = self._begin(place, heard), self.transcripts[place], self.models.tying
+        file, words, tying = self._file(place), self.transcripts[place], self.models.tying
         failure = partial(FileError, self.sources[place].name)
         if heard.is_silent:
             return Found(failure(SILENT))

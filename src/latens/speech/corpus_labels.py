@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from latens.core.arrays import Bools, Floats, Ints
-from latens.core.executor import Executor
+from latens.core.executor import Executor, collect
 from latens.core.ragged import Ragged, offsets_of
 from latens.core.shards import LazyShard, MemoryShard, Shard, zipped
 from latens.models.gaussian.aligned import AlignedFrames
@@ -58,7 +58,7 @@ class CorpusLabels:
 
     def resized(self, size: int | None) -> Self:
         """With `size` states in each spoken unit, or as many as suit its durations."""
-        durations = self.executor.total(FrameLabels.durations, self.pieces)
+        durations = np.hstack(collect(FrameLabels.durations, self.pieces, self.executor))
         tying = Tying(suited_sizes(self.tying.sizes, durations, size))
         return replace(self._changed(lambda own: own.resized(tying)), tying=tying)
 

@@ -1,6 +1,5 @@
 """What an alignment says of each training frame."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -131,9 +130,9 @@ class FrameLabels:
         counts = np.bincount(owners * len(MOVES) + self.moves, minlength=len(keys) * len(MOVES))
         return Tally(keys, counts.reshape(-1, len(MOVES)), self.by_recording())
 
-    def durations(self) -> Counter[tuple[int, int]]:
-        """How often each unit had each length."""
-        return Counter(zip(self.units.tolist(), self.lengths.tolist(), strict=True))
+    def durations(self) -> Ints:
+        """The (3, pairs) units and lengths that occur together, and how often."""
+        return np.vstack(np.unique([self.units, self.lengths], axis=1, return_counts=True))
 
     def resized(self, tying: Tying) -> Self:
         """With each unit cut evenly into the states of another tying."""
@@ -148,13 +147,12 @@ def contexts_of(keys: Ints, tying: Tying) -> Contexts:
     return Contexts(*np.unravel_index(keys, _key_shape(tying)))
 
 
-def suited_sizes(sizes: Ints, durations: Counter[tuple[int, int]], size: int | None) -> Ints:
+def suited_sizes(sizes: Ints, durations: Ints, size: int | None) -> Ints:
     """`size` states for each unit that was spoken, or as many as suit its durations.
 
     Without skips, a long unit with few states would be found in any brief likeness.
     """
-    sizes, (units, lengths) = sizes.copy(), np.array([*durations]).T
-    counts = np.array([*durations.values()])
+    sizes, (units, lengths, counts) = sizes.copy(), durations
     for unit in np.unique(units[units != SILENCE]):
         own = np.repeat(lengths[units == unit], counts[units == unit])
         quick, usual = np.quantile(own, [_QUICK_SHARE, 0.5])

@@ -61,7 +61,8 @@ def mix(
     names = output_names([Path(one.path) for one in noisy], ".wav")
     check_spreadsheet(Path(folder, LIST_NAME), _HEADER)
     inputs = {os.path.realpath(one.path) for one in noisy}
-    for output in filter(os.path.exists, (Path(folder, name) for name in names)):
+    outputs = [Path(folder, name) for name in names]
+    for output in filter(os.path.exists, outputs):
         if os.path.realpath(output) in inputs:
             raise FileError(output, "is one of the recordings to mix. Choose another folder.")
         check_replaceable(output, _MARK.encode(), "an earlier mixture")
@@ -71,7 +72,7 @@ def mix(
             audio, ratio, gain = noisy[place].mixed()
         except FileError as problem:
             return problem
-        content, output = io.BytesIO(), Path(folder, names[place])
+        content, output = io.BytesIO(), outputs[place]
         with soundfile.SoundFile(
             content, "w", audio.sample_rate, 1, "PCM_24", format="WAV"
         ) as file:

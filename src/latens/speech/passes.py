@@ -46,10 +46,20 @@ def run(task: Task, hearing: Hearing, adapt: Adapt) -> Results:
         )
         adaptation = _Adaptation(task, held, speakers, adapt != "environment")
         results = adaptation.of_words() if isinstance(task, OneWord) else adaptation.of_sentences()
+        rates = [one.original_rate for one in held.heard if isinstance(one, Heard)]
     else:
-        results = hearing.map(partial(search_once, task), "Searching")
-    warn_of_narrow_audio([*task.rates.values()], task.front_end)
+        found = hearing.map(partial(_with_rates, task), "Searching")
+        results = [one if isinstance(one, FileError) else one[0] for one in found]
+        rates = [one[1] for one in found if not isinstance(one, FileError)]
+    warn_of_narrow_audio(rates, task.front_end)
     return results
+
+
+def _with_rates(
+    task: Task, places: list[int], heard: list[Heard]
+) -> list[tuple[Recognition | FileError, int]]:
+    rates = [one.original_rate for one in heard]
+    return [*zip(search_once(task, places, heard), rates, strict=True)]
 
 
 def search_once(task: Task, places: list[int], heard: list[Heard]) -> Results:
@@ -80,15 +90,16 @@ class _Adaptation:
         task, heard, block = self.task, self.held.heard, self.task.front_end.n_statics
         assert isinstance(task, OneWord)
 
-        def search(speaker: Sequence[int]) -> tuple[dict[int, Recognition | FileError], bool]:
-            good = {place: one for place in speaker if isinstance(one := heard[place], Heard)}
+        are_voices = self.are_voices
+
+        def search(good: dict[int, Heard]) -> tuple[dict[int, Recognition | FileError], bool]:
             sounds = [place for place, one in good.items() if not one.is_silent]
             emissions, guess = task.models.emissions, None
             if sounds:
                 frames = Ragged.of([good[place].frames for place in sounds])
                 if guess := guess_states(task.words, task.models, frames, block):
                     emissions = adapt_to_guess(
-                        task.models, frames, guess, block, use_map=self.are_voices
+                        task.models, frames, guess, block, use_map=are_voices
                     )
             results = task.results([*good], [*good.values()], emissions) if good else []
             found = dict(zip(good, results, strict=True))
@@ -96,9 +107,11 @@ class _Adaptation:
                 found[place] = _doubted(found[place], first, task.spelling.units)
             return found, guess is None
 
-        each = map_with_progress(
-            search, self.speakers, self.held.executor, self.held.progress, "Adapting"
-        )
+        voices = [
+            {place: one for place in own if isinstance(one := heard[place], Heard)}
+            for own in self.speakers
+        ]
+        each = map_with_progress(search, voices, self.held.executor, self.held.progress, "Adapting")
         self._warn_of_skipped(sum(is_skipped for _, is_skipped in each))
         found = {place: result for own, _ in each for place, result in own.items()}
         return [one if isinstance(one, FileError) else found[i] for i, one in enumerate(heard)]
@@ -112,13 +125,17 @@ class _Adaptation:
         adapter = Adapter((self.are_voices and task.models.adapted) or task.models.emissions)
         states = task.states(held, task.models.emissions)
 
-        def fit(speaker: Sequence[int]) -> Floats | None:
-            pairs: list[tuple[Floats, Ints]] = [
+        voices = [
+            [
                 (one.frames, own)
                 for place in speaker
                 if isinstance(one := held.heard[place], Heard)
                 and (own := states[place]) is not None
             ]
+            for speaker in self.speakers
+        ]
+
+        def fit(pairs: list[tuple[Floats, Ints]]) -> Floats | None:
             if not pairs:
                 return None
             frames, path = map(np.concatenate, zip(*pairs, strict=True))
@@ -132,7 +149,7 @@ class _Adaptation:
                 emissions = adapter.emissions
             return task.results(places, [one], emissions)
 
-        transforms = map_with_progress(fit, self.speakers, held.executor, held.progress, "Adapting")
+        transforms = map_with_progress(fit, voices, held.executor, held.progress, "Adapting")
         self._warn_of_skipped(sum(one is None for one in transforms))
         transform_of = {
             place: one for own, one in zip(self.speakers, transforms, strict=True) for place in own

@@ -98,6 +98,7 @@ class Recognizer:
         rescore: bool = False,
         order: int | None = None,
         form: "Form | None" = None,
+        checkpoint: str | PathLike[str] | None = None,
         n_jobs: int | None = None,
         random_state: int = 0,
         progress: Progress = no_progress,
@@ -136,6 +137,8 @@ class Recognizer:
         order : int, optional
         form : {"canonical", "free"}, optional
             The size of the linear systems' state, and their form.
+        checkpoint : path, optional
+            A folder that keeps each step, so that the same call goes on from where it was stopped.
         n_jobs : int, optional
             Threads; by default one for each core. The model does not depend on it.
         random_state : int
@@ -162,6 +165,10 @@ class Recognizer:
         if recipe.units_for(utterances) == "phrases":
             labels.warn_of_odd_labels(utterances)
         with open_executor(n_jobs) as executor:
+            if checkpoint is not None:
+                from latens.speech.checkpoints import Checkpointed
+
+                executor = Checkpointed(executor, checkpoint, recipe, utterances)
             return cls.by_recipe(recipe, utterances, Reader(executor, progress))
 
     @classmethod

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -38,16 +38,12 @@ class Found(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Task(ABC):
-    """Recordings, or None for a waveform, and the parts of a recognizer.
-
-    `rates` collects those of the recordings as they are heard.
-    """
+    """Recordings, or None for a waveform, and the parts of a recognizer."""
 
     sources: Sequence[Utterance | None]
     front_end: FeatureSettings
     models: AcousticModel
     spelling: Spelling
-    rates: dict[int, int] = field(default_factory=dict, init=False)
 
     @abstractmethod
     def results(
@@ -64,8 +60,8 @@ class Task(ABC):
         """How often to find the `states` and adapt to them."""
         return 2
 
-    def _begin(self, place: int, heard: Heard) -> Path | None:
-        source, self.rates[place] = self.sources[place], heard.original_rate
+    def _file(self, place: int) -> Path | None:
+        source = self.sources[place]
         return source.path if source else None
 
     def _timed(
@@ -165,7 +161,7 @@ class OneWord(Task):
     def _result(
         self, background: Background, place: int, heard: Heard, hypothesis: Hypothesis
     ) -> Recognition:
-        file = self._begin(place, heard)
+        file = self._file(place)
         if heard.is_silent:
             return Recognition(file, "", 0.0, ())
         labels, shares = self.spelling.units, hypothesis.probabilities

@@ -6,11 +6,13 @@ from itertools import islice
 
 import numpy as np
 
+from latens.core.arrays import Floats
 from latens.models.gaussian.mixtures import Mixtures
 from latens.search.beam import Beams
-from latens.search.one_word import shares_of
-from latens.search.trace import Trace
-from latens.speech.confidence import confidences, is_steady, plausibility
+from latens.search.one_word import SCORE_INFLATION, shares_of
+from latens.search.trace import Path, Trace
+from latens.speech.background import Background
+from latens.speech.confidence import is_steady, logistic, plausibility, shares_by_lead
 from latens.speech.decoder import Decoder
 from latens.speech.listening import Heard
 from latens.speech.results import Alternative, Recognition
@@ -30,7 +32,7 @@ class Transcription(Search):
 
     def __call__(self, place: int, heard: Heard, emissions: Mixtures, *, rough: bool) -> Found:
         """Search one recording."""
-        nothing = Recognition(self._begin(place, heard), "", 0.0, ())
+        nothing = Recognition(self._file(place), "", 0.0, ())
         if heard.is_silent or is_steady(heard.levels):
             return Found(nothing)
         if rough:
@@ -45,10 +47,9 @@ class Transcription(Search):
             return Found(nothing)
         if self.models.rescorer and (result := self._rescored(place, heard, trace, nothing)):
             return Found(result)
-        words, (each, whole) = (
-            self._words(trace.best.words.tolist()),
-            confidences(trace, heard.levels),
-        )
+        words, (leads, least) = self._words(trace.best.words.tolist()), trace.margins()
+        each = self._confidences(shares_by_lead(leads), leads, trace.best, heard, emissions)
+        whole = float(min(each.prod(), logistic(least / SCORE_INFLATION)))
         timed = self._timed(place, heard, words, trace.best.word_frames, each)
         return Found(Recognition(nothing.path, " ".join(words), whole, timed, self._best(trace)))
 
@@ -70,9 +71,9 @@ class Transcription(Search):
         words, shares = found.words[order[0]], shares_of(totals)
         path = with_fits_of_all(found.paths[order[0]], self.models, heard.frames)
         has = [[own.count(word) >= words.count(word) for own in found.words] for word in words]
-        each = (
-            np.reshape(has, (len(words), len(shares))) @ shares * plausibility(path, heard.levels)
-        )
+        own = np.reshape(has, (len(words), len(shares))) @ shares
+        leads = SCORE_INFLATION * np.log(own / (1 - own).clip(min=1e-6))
+        each = self._confidences(own, leads, path, heard, self.models.emissions)
         texts, best = [" ".join(own) for own in found.words], order[: self.n_best]
         others = map(Alternative, (texts[i] for i in best), shares_of(totals[best]).tolist())
         return replace(
@@ -82,6 +83,20 @@ class Transcription(Search):
             words=self._timed(place, heard, words, path.word_frames, each.clip(max=1)),
             alternatives=tuple(others),
         )
+
+    def _confidences(
+        self, shares: Floats, leads: Floats, path: Path, heard: Heard, emissions: Mixtures
+    ) -> Floats:
+        """For each word of a path, from its share of the odds and its lead in nats."""
+        each = shares * plausibility(path, heard.levels)
+        if self.spelling.kind != "phrases":
+            return each
+        background, states = Background(emissions, self.models.log_moves), path.states
+        for place, span in enumerate(path.word_frames.tolist()):
+            word = heard.frames[slice(*span)], states[slice(*span)]
+            belief = background.belief(*word, background.standing(*word), leads[place])
+            each[place] = min(each[place], belief)
+        return each
 
     def _words(self, labels: Sequence[int]) -> list[str]:
         return [self.decoder.language.words[label] for label in labels]

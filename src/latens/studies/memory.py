@@ -21,6 +21,7 @@ from latens.core.version import __version__
 from latens.features.settings import FeatureSettings
 from latens.formats.corpus import Utterance
 from latens.formats.output import atomic_write, check_writable
+from latens.speech.checkpoints import stamp
 from latens.speech.listening import Heard
 from latens.speech.reader import Hearing, Held, Reader
 from latens.speech.recordings import Survey
@@ -103,7 +104,7 @@ class Journal:
         cls, folder: str | os.PathLike[str] | None, corpus: list[Utterance], *facts: Any
     ) -> Self:
         """The one for these recordings and `facts`, inside a folder or else the user's cache."""
-        files = [(one, _stamp(one.path)) for one in corpus]
+        files = [(one, stamp(one.path)) for one in corpus]
         name = _digest(repr((__version__, files)).encode() + pickle.dumps(facts))
         home = (
             platformdirs.user_cache_path("latens") / "studies" if folder is None else Path(folder)
@@ -137,14 +138,6 @@ class Journal:
 
     def _path(self, key: tuple[object, ...]) -> Path:
         return self.folder / f"{_digest(repr(key).encode())}.json"
-
-
-def _stamp(path: Path) -> tuple[str, int, int] | None:
-    try:
-        status = Path(path).stat()
-    except OSError:
-        return None
-    return os.path.realpath(path), status.st_size, status.st_mtime_ns
 
 
 def _digest(content: bytes) -> str:
