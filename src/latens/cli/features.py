@@ -11,6 +11,8 @@ from latens.cli import options
 from latens.cli.console import fail_on_problems, print_json, printable, progress_bars
 from latens.core.errors import FileError
 
+_USUAL_KIND = "MFCC_0_D_A"
+
 
 class Preset(StrEnum):
     """The front ends to start from."""
@@ -19,10 +21,22 @@ class Preset(StrEnum):
     ROBUST = "robust"
 
 
+class Format(StrEnum):
+    """The kinds of output."""
+
+    NPY = "npy"
+    HTK = "htk"
+    KALDI = "kaldi"
+
+
 def features(
     inputs: options.Inputs,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to fill.")],
-    kind: options.Kind = "MFCC_0_D_A",
+    format: Annotated[Format, Option(help="A file for each, or a Kaldi directory.")] = Format.NPY,
+    model: Annotated[
+        Path | None, Option("--model", metavar="MODEL", help="Write the features that it scores.")
+    ] = None,
+    kind: options.Kind = _USUAL_KIND,
     preset: Annotated[Preset, Option(help="HTK's front end, or the recognizer's.")] = Preset.HTK,
     sample_rate: options.SampleRate = None,
     band: options.Band = None,
@@ -35,7 +49,7 @@ def features(
     jobs: options.Jobs = None,
     json: options.Json = False,
 ) -> None:
-    """Write each recording's features as a NumPy file."""
+    """Write each recording's features for NumPy, HTK or Kaldi."""
     given = options.front_end_settings(sample_rate, band, frame_length, frame_shift)
     given |= {"n_filters": filters, "n_cepstra": cepstra}
     utterances = latens.find_recordings(inputs, raw=options.raw_format(raw_rate, raw_encoding))
@@ -43,10 +57,12 @@ def features(
         results = latens.write_features(
             utterances,
             output,
+            format=format.value,
+            model=model and latens.load(model, latens.Recognizer),
             preset=preset.value,
             n_jobs=jobs,
             progress=progress,
-            kind=kind,
+            kind=None if kind == _USUAL_KIND else kind,
             **given,
         )
     files = [result for result in results if not isinstance(result, FileError)]

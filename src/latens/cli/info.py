@@ -97,7 +97,10 @@ def print_description(recognizer: "Recognizer") -> None:
     sizes, kind = described["states"], recognizer.spelling.kind
     states = "-".join(map(str, sorted({min(sizes), max(sizes)})))
     print(f"Words       {len(words)}: {shown}")
-    print(f"Trained on  {sum(data.takes)} recordings{speakers} ({length}){copies}")
+    if data.takes:
+        print(f"Trained on  {sum(data.takes)} recordings{speakers} ({length}){copies}")
+    else:
+        print("Trained     by HTK")
     print(f"Front end   {recognizer.front_end}")
     unit = kind[:-1] if recognizer.spelling.has_parts else "word"
     print(f"Model       states per {unit}: {states}; Gaussians: {len(models.emissions.weights)}")

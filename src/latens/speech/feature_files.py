@@ -1,15 +1,12 @@
-"""Write the features of recordings as NumPy files."""
+"""Write the features of recordings as NumPy, HTK or Kaldi files."""
 
-import io
 import logging
-import os
 from collections.abc import Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 
 from latens.core.errors import FileError, InputError
 from latens.core.executor import open_executor
@@ -18,8 +15,15 @@ from latens.features.extraction import analyse
 from latens.features.presets import Preset
 from latens.features.settings import FeatureSettings
 from latens.formats.corpus import Utterance
-from latens.formats.output import atomic_write, check_writable, output_names
+from latens.formats.feature_folders import Format, KaldiDirectory, SeparateFiles, feature_folder
+from latens.formats.frames import Frames
+from latens.formats.htk.config import beyond_htk
+from latens.speech.listening import Heard, projected
+from latens.speech.reader import Reader
 from latens.speech.recordings import Batch, map_recordings, survey_corpus
+
+if TYPE_CHECKING:
+    from latens.speech.recognizer import Recognizer
 
 
 class FeatureFile(NamedTuple):
@@ -51,40 +55,51 @@ def write_features(
     utterances: Sequence[Utterance],
     folder: str | PathLike[str],
     *,
+    format: Format = "npy",
+    model: "Recognizer | None" = None,
     preset: Preset = "htk",
     n_jobs: int | None = None,
     progress: Progress = no_progress,
     **front_end: Any,
 ) -> list[FeatureFile | FileError]:
-    """Write a (time, features) float32 ``.npy`` file for each utterance, inside `folder`.
+    """Write each utterance's (time, features) float32 frames inside `folder`.
 
-    `front_end` holds fields of `FeatureSettings`; `preset` and the audio decide the others.
-    Files of one rate share them, and `sample_rate` brings all to one rate. Gives each utterance's
-    file, or why it has none.
+    The `format` is "npy" or "htk", a file for each, or "kaldi", a data directory. With a `model`
+    they are the features that it scores.
+
+    Otherwise `front_end` holds fields of `FeatureSettings`; `preset` and the audio decide the
+    others. Files of one rate share them, and `sample_rate` brings all to one rate. Gives each
+    utterance's file, or why it has none.
     """
     paths = [Path(utterance.path) for utterance in utterances]
-    outputs = [Path(folder, name) for name in output_names(paths, ".npy")]
-    for output in outputs[:1]:
-        check_writable(output)
-    for output in filter(os.path.isfile, outputs):
-        if not _holds_features(output):
-            raise FileError(output, "holds other data, so it is left alone. Choose another folder.")
+    target = feature_folder(Path(folder), utterances, format)
+    if model is not None:
+        if preset != "htk" or any(value is not None for value in front_end.values()):
+            raise InputError("The model has a front end of its own. Leave out the other settings.")
+        with open_executor(n_jobs) as executor:
+            return _write_as_heard(model, utterances, target, Reader(executor, progress))
 
     forced_rate = front_end.pop("sample_rate", None)
     results: dict[int, FeatureFile | FileError] = {}
 
     def write_batch(settings: FeatureSettings, places: list[int], batch: Batch) -> list[_Outcome]:
-        outcomes: list[_Outcome] = []
-        frames = analyse(batch.waveforms, settings).frames
-        for index, rate, own in zip(batch.indices, batch.original_rates, frames, strict=True):
-            if forced_rate is None and rate != settings.sample_rate:
-                outcomes.append(rate)
-                continue
-            content, place = io.BytesIO(), places[index]
-            np.save(content, own)
-            atomic_write(outputs[place], content.getvalue(), durable=False)
-            outcomes.append(FeatureFile(utterances[place], outputs[place], len(own), settings))
-        return outcomes
+        frames, kind = (
+            analyse(batch.waveforms, settings).frames,
+            "USER" if beyond_htk(settings) else settings.kind,
+        )
+        own = [places[index] for index in batch.indices]
+        ready = {
+            place: Frames(values, kind, settings.shift_samples / settings.sample_rate)
+            for place, rate, values in zip(own, batch.original_rates, frames, strict=True)
+            if forced_rate is not None or rate == settings.sample_rate
+        }
+        files = target.write(ready)
+        return [
+            FeatureFile(utterances[place], files[place], len(ready[place].values), settings)
+            if place in ready
+            else rate
+            for place, rate in zip(own, batch.original_rates, strict=True)
+        ]
 
     def on_done(count: int) -> None:
         progress("Analysing", count, len(places))
@@ -109,6 +124,7 @@ def write_features(
                     rounds.setdefault(outcome, []).append(place)
                 else:
                     results[place] = outcome
+    target.finish()
     if len({one.settings for one in results.values() if isinstance(one, FeatureFile)}) > 1:
         _LOGGER.warning(
             "The recordings differ in rate, and each was analysed at its own. "
@@ -117,9 +133,25 @@ def write_features(
     return [results[place] for place in range(len(utterances))]
 
 
-def _holds_features(path: Path) -> bool:
-    try:
-        array = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError):
-        return False
-    return array.ndim == 2 and array.dtype == np.float32
+def _write_as_heard(
+    model: "Recognizer",
+    utterances: Sequence[Utterance],
+    target: SeparateFiles | KaldiDirectory,
+    reader: Reader,
+) -> list[FeatureFile | FileError]:
+    """The frames that a model's Gaussians describe, which its exported form needs."""
+    from latens.speech.htk_export import exported_kind
+
+    settings = model.front_end if model.language is None else model._hearing
+    kind, shift = exported_kind(model), settings.shift_samples / settings.sample_rate
+
+    def write(places: list[int], heard: list[Heard]) -> list[FeatureFile]:
+        pairs = list(zip(places, projected(model.models, heard), strict=True))
+        files = target.write({place: Frames(one.frames, kind, shift) for place, one in pairs})
+        return [FeatureFile(utterances[i], files[i], len(one.frames), settings) for i, one in pairs]
+
+    results = reader.hearing(utterances, settings, as_words=model.language is None).map(
+        write, "Analysing"
+    )
+    target.finish()
+    return results
