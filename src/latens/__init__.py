@@ -42,9 +42,11 @@ _HOMES = {
     "cross_validate": "studies.validation",
     "embed": "series.invariants",
     "estimate_ngram": "language.estimation",
+    "export_htk": "speech.htk_export",
     "find_recordings": "formats.corpus",
     "forecast": "series.forecaster",
     "identify": "series.identification",
+    "import_htk": "speech.htk_import",
     "invariants": "series.survey",
     "load": "loading",
     "lyapunov_exponent": "series.invariants",
@@ -57,6 +59,7 @@ _HOMES = {
     "read_lexicon": "formats.lexicons",
     "read_speakers": "speech.speakers.corpora",
     "read_table": "formats.tables",
+    "reestimate_htk": "speech.htk_training",
     "simulate": "series.responses",
     "smooth": "series.responses",
     "study": "studies.recognition",
@@ -115,6 +118,9 @@ if TYPE_CHECKING:
     from latens.speech.alignment_files import write_alignments as write_alignments
     from latens.speech.evaluation import Evaluation as Evaluation
     from latens.speech.feature_files import write_features as write_features
+    from latens.speech.htk_export import export_htk as export_htk
+    from latens.speech.htk_import import import_htk as import_htk
+    from latens.speech.htk_training import reestimate_htk as reestimate_htk
     from latens.speech.noise import Noise as Noise
     from latens.speech.noise import add_noise as add_noise
     from latens.speech.noisy_files import mix as mix

@@ -10,6 +10,7 @@ import numpy as np
 from latens.core.arrays import Floats, Ints
 from latens.core.ragged import offsets_of, rows_of
 from latens.models.hmm.trellis import Arcs
+from latens.models.tied_units import TiedUnits
 from latens.models.tying import N_MARKS, SILENCE, Contexts, Tying
 from latens.search.network import Network
 
@@ -78,11 +79,19 @@ class StateGraph:
 
 def expand(network: Network, tying: Tying) -> StateGraph:
     """The graph of a network of any size, with junctions where they save arcs."""
+    if isinstance(tying, TiedUnits):
+        from latens.search.tied_graph import expand_tied
+
+        return expand_tied(network, tying, junctions=True)
     return _expand(network, np.zeros(1, np.int64), tying, junctions=True)
 
 
 def expand_each(networks: Sequence[Network], tying: Tying) -> list[StateGraph]:
     """The graphs of small networks, without junctions. Many take little longer than one."""
+    if isinstance(tying, TiedUnits):
+        from latens.search.tied_graph import expand_tied
+
+        return [expand_tied(one, tying, junctions=False) for one in networks]
     points = offsets_of([len(one.log_final) for one in networks])
     places = offsets_of([len(one.units) for one in networks])
     joined = Network(*map(np.concatenate, zip(*networks, strict=True)))
@@ -104,6 +113,13 @@ def expand_each(networks: Sequence[Network], tying: Tying) -> list[StateGraph]:
 def fewest_frames(n_states: Ints) -> Ints:
     """How few frames can still pass through units, by skipping every other state."""
     return n_states // 2 + 1
+
+
+def shortest_ways(tying: Tying) -> Ints:
+    """The (units,) fewest frames that each takes."""
+    if isinstance(tying, TiedUnits):
+        return tying.fewest_frames
+    return fewest_frames(tying.sizes) if tying.skips else tying.sizes
 
 
 def _expand(network: Network, starts: Ints, tying: Tying, *, junctions: bool) -> StateGraph:
@@ -128,7 +144,7 @@ def _expand(network: Network, starts: Ints, tying: Tying, *, junctions: bool) ->
     def meeting(points: Ints, before: Ints, after: Ints) -> Ints:
         return (points * edge + before) * edge + after
 
-    links = _links(
+    links = link(
         (
             meeting(network.targets[places], own[places], rights)[~closes],
             offsets[copy_of + 1][~closes] - 1,
@@ -190,7 +206,7 @@ def _chains(
     return chains[firsts], chain_of[context_of]
 
 
-def _links(
+def link(
     exits: tuple[Ints, Ints], entries: tuple[Ints, Ints], n_nodes: int, junctions: bool
 ) -> tuple[Ints, Ints]:
     """The two ends of the arcs between units, from the (meetings, nodes) of each side."""

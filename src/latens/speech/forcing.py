@@ -9,7 +9,7 @@ from latens.core.arrays import Floats
 from latens.language.network import WordNetwork
 from latens.models.tying import SILENCE, Tying
 from latens.search.beam import Beams, BeamSearch
-from latens.search.graph import StateGraph, fewest_frames
+from latens.search.graph import StateGraph, shortest_ways
 from latens.search.network import Network, spell
 from latens.search.space import SearchSpace
 from latens.search.trace import Path, Trace
@@ -51,7 +51,7 @@ def why_too_short(
     words: Sequence[str], spelling: Spelling, tying: Tying, n_frames: int
 ) -> str | None:
     """The complaint about a recording with too few frames for its words, if it is one."""
-    least = (fewest_frames(tying.sizes) if tying.skips else tying.sizes).tolist()
+    least = shortest_ways(tying).tolist()
     needed = sum(
         min(sum(least[unit] for unit, _ in one.sounds) for one in spelling.variants(word))
         for word in words

@@ -19,6 +19,7 @@ from latens.language.ngram import END, START, Level, NGram
 from latens.models.gaussian.diagonal import DiagonalGaussians
 from latens.models.gaussian.mixtures import Mixtures
 from latens.models.projection import Projection
+from latens.models.tied_units import TiedUnits
 from latens.models.tying import LEAF, N_MARKS, Tree, Tying
 from latens.search.graph import MOVES
 from latens.speech.acoustic import AcousticModel
@@ -59,6 +60,11 @@ def to_record(parts: Parts) -> ModelRecord:
         )
     for state, model in enumerate(models.mixar.models if models.mixar else ()):
         arrays |= _named(f"mixar.{state}.", model.to_arrays())
+    if isinstance(models.tying, TiedUnits):
+        from latens.speech import htk_storage
+
+        facts, more = htk_storage.to_record(spelling, models.tying)
+        metadata, arrays = metadata | facts, arrays | more
     if language is None:
         arrays["word_states"] = models.tying.sizes[1:]
         return ModelRecord(OF_WORDS, metadata | {"words": spelling.units}, arrays)
@@ -98,7 +104,13 @@ def from_record(record: ModelRecord) -> Parts:
         tying = Tying(np.append(1, _counts(arrays, "word_states", (len(words),), 1)), skips=True)
     else:
         spelling, language = _spelling(metadata), _language(words, arrays)
-        weights, tying = Weights(**metadata["weights"]), _tying(spelling, arrays)
+        weights = Weights(**metadata["weights"])
+    if "htk" in metadata:
+        from latens.speech import htk_storage
+
+        spelling, tying = htk_storage.from_record(spelling, metadata["htk"], arrays)
+    elif language is not None:
+        tying = _tying(spelling, arrays)
 
     projection, n_features = None, front_end.n_features
     if "projection.weights" in arrays:

@@ -9,7 +9,7 @@ import numpy as np
 from latens.core.arrays import Ints
 from latens.core.ragged import Ragged
 from latens.models.tying import SILENCE, Tying
-from latens.search.graph import StateGraph, expand_each, fewest_frames
+from latens.search.graph import StateGraph, expand_each, shortest_ways
 from latens.search.network import NO_WORD, one_word_network
 from latens.search.one_word import Hypothesis, decode
 from latens.speech.acoustic import AcousticModel
@@ -49,7 +49,7 @@ class WordList:
 
     def stretch(self, frames: Ragged) -> Ragged:
         """Repeat the frames of any sequence that is too short to pass through every word."""
-        least = int(fewest_frames(self.tying.sizes).max())
+        least = int(shortest_ways(self.tying).max())
         if frames.lengths.min() >= least:
             return frames
         return Ragged.of([np.repeat(one, -(-least // len(one)), axis=0) for one in frames])
