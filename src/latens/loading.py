@@ -52,5 +52,5 @@ def load(path: str | PathLike[str], *expected: type) -> Any:
         raise FileError(path, f"holds a {kind.noun}. Give {remedy}.")
     try:
         return getattr(import_module(f"latens.{kind.module}"), kind.name).from_record(record)
-    except (LookupError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise FileError(path, f"is not a valid {kind.noun} ({error}). Train it again.") from error

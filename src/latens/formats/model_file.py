@@ -100,7 +100,14 @@ def read_model(path: str | os.PathLike[str]) -> ModelRecord:
         raise FileError(path, cause) from error
     try:
         return _parse(path, data)
-    except (ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        safetensors.SafetensorError,
+    ) as error:
         raise FileError(path, f"is damaged: its header cannot be read. {_RESTORE}") from error
 
 
