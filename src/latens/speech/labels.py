@@ -43,13 +43,13 @@ def labelled(corpus: Corpus) -> list[Utterance]:
     utterances = listed(corpus)
     cause = "has no label. Give its text, as a string."
     if unlabelled := [one for one in utterances if not (isinstance(one.text, str) and one.text)]:
-        raise BadFilesError(FileError(one.path, cause) for one in unlabelled)
+        raise BadFilesError(FileError(one.recording, cause) for one in unlabelled)
     return utterances
 
 
 def standard_order(utterance: Utterance) -> tuple[str, str, str, float, float]:
     """A sort key that makes a result independent of how the corpus was listed."""
-    path = Path(utterance.path)
+    path = Path(utterance.recording)
     return str(utterance.text), path.name, str(path), utterance.start or 0.0, utterance.end or 0.0
 
 
@@ -57,7 +57,7 @@ def by_speaker(utterances: Sequence[Utterance]) -> list[list[int]]:
     """The places of each speaker's utterances. Without a name, each file and tier is a speaker."""
     groups: dict[Hashable, list[int]] = {}
     for place, one in enumerate(utterances):
-        groups.setdefault(one.speaker or (one.path, one.tier), []).append(place)
+        groups.setdefault(one.speaker or (one.recording, one.tier), []).append(place)
     return list(groups.values())
 
 
@@ -181,7 +181,7 @@ def warn_of_doubtful(utterances: Sequence[Utterance], results: Sequence[object])
         words = result.words if isinstance(result, Recognition) else ()
         for is_poor, run in groupby(words, key=lambda word: word.confidence < 0.5):
             if is_poor and len(own := list(run)) >= min(_DOUBTFUL_RUN, len(words)):
-                places.append(f"{utterance.path} at {own[0].start:.1f}-{own[-1].end:.1f} s")
+                places.append(f"{utterance.recording} at {own[0].start:.1f}-{own[-1].end:.1f} s")
     if places:
         _LOGGER.warning("The text fits poorly in places. Check %s.", some_of(places))
 

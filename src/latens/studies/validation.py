@@ -64,9 +64,12 @@ def cross_validate(
 
 def distinct(utterances: Sequence[Utterance]) -> list[Utterance]:
     """Without repeats, which would be tested on a model that was trained on them."""
-    kept = {(one.path, one.start, one.end): one for one in utterances}
+    kept = {(one.path, one.stored, one.start, one.end): one for one in utterances}
     if len(
-        {(u.path, u.start, u.end, *(getattr(u, n, None) for n in _NOISE)) for u in utterances}
+        {
+            (u.path, u.stored, u.start, u.end, *(getattr(u, n, None) for n in _NOISE))
+            for u in utterances
+        }
     ) > len(kept):
         raise InputError(
             "A recording is listed with and without noise, or with several. Give it once."
