@@ -20,6 +20,7 @@ ROOT = Path(__file__).parent.parent
         "docs/alignment.md",
         "docs/language.md",
         "docs/features.md",
+        "docs/htk.md",
         "docs/hmm.md",
         "docs/mixar.md",
         "docs/state-space.md",
