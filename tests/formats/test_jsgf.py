@@ -146,8 +146,12 @@ def test_limits(write, monkeypatch):
         return write(f"public <a> = {'[' * depth}x{']' * depth};")
 
     assert sentences(read_grammar(nested(2000))) == {"": 1, "x": 1}
-    with pytest.raises(FileError, match="line 1: the grammar nests over 10,000"):
+    with pytest.raises(FileError, match="the grammar nests over 10,000"):
         read_grammar(nested(MAX_DEPTH + 1))
+    with pytest.raises(FileError, match="the grammar nests over 10,000"):
+        read_grammar(write(f"public <a> = {'(' * 3_000_000}"))
+    in_text = "(" * (MAX_DEPTH + 1)
+    assert read_grammar(write(f'/*{in_text}*/ public <a> = "{in_text}" {{{in_text}}};')).words
     doubling = "".join(f"<r{n}> = <r{n + 1}> <r{n + 1}>;" for n in range(60))
     with pytest.raises(FileError, match="line 1: the grammar expands to over 1,000,000"):
         read_grammar(write(f"public {doubling} <r60> = x;"))

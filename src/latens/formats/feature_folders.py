@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -20,6 +20,14 @@ from latens.formats.output import atomic_write, check_writable, output_names
 Format = Literal["npy", "htk", "kaldi"]
 
 _KALDI_FILES = "feats.scp", "text", "utt2spk", "frame_shift"
+
+
+class Written(NamedTuple):
+    """A file, any offset in it, and the shift in seconds of the frames there."""
+
+    path: Path
+    offset: int | None
+    shift: float | None
 
 
 def feature_folder(
@@ -46,7 +54,7 @@ class SeparateFiles:
                 cause = "holds other data, so it is left alone. Choose another folder."
                 raise FileError(output, cause)
 
-    def write(self, batch: Mapping[int, Frames]) -> dict[int, Path]:
+    def write(self, batch: Mapping[int, Frames]) -> dict[int, Written]:
         """Write the frames of the utterances at some places, and give their files."""
         for place, (values, kind, shift) in batch.items():
             if (output := self._outputs[place]).suffix == ".htk":
@@ -56,9 +64,9 @@ class SeparateFiles:
             else:
                 np.save(content := io.BytesIO(), values)
                 atomic_write(output, content.getvalue(), durable=False)
-        return {place: self._outputs[place] for place in batch}
+        return {i: Written(self._outputs[i], None, one.shift) for i, one in batch.items()}
 
-    def finish(self) -> None:
+    def finish(self, written: Mapping[int, Written]) -> None:
         """There is no list."""
 
 
@@ -79,32 +87,27 @@ class KaldiDirectory:
         flat = [Path(re.sub(r"[\0-\x20\s/\\]", "_", key) + ".key") for key in keys]
         self._keys = [name.stem for name in output_names(flat, ".key")]
         self._folder, self._utterances = folder.resolve(), utterances
-        self._places: dict[int, str] = {}
-        self._shifts: dict[int, float | None] = {}
 
-    def write(self, batch: Mapping[int, Frames]) -> dict[int, Path]:
+    def write(self, batch: Mapping[int, Frames]) -> dict[int, Written]:
         """Write the frames of the utterances at some places, and give their file."""
         if not batch:
             return {}
         path = self._folder / f"feats.{min(batch) + 1}.ark"
         offsets = write_archive(path, {self._keys[i]: one.values for i, one in batch.items()})
-        for place, frames in batch.items():
-            self._places[place] = f"{path}:{offsets[self._keys[place]]}"
-            self._shifts[place] = frames.shift
-        return dict.fromkeys(batch, path)
+        return {i: Written(path, offsets[self._keys[i]], one.shift) for i, one in batch.items()}
 
-    def finish(self) -> None:
+    def finish(self, written: Mapping[int, Written]) -> None:
         """Write the lists, sorted as Kaldi needs."""
-        if not (places := sorted(self._places, key=self._keys.__getitem__)):
+        if not (places := sorted(written, key=self._keys.__getitem__)):
             return
         said = [self._utterances[place] for place in places]
         keys = [self._keys[place] for place in places]
         columns = {
             "text": [" ".join((one.text or "").split()) for one in said],
             "utt2spk": ["_".join((one.speaker or "").split()) for one in said],
-            "feats.scp": [self._places[place] for place in places],
+            "feats.scp": [f"{written[place].path}:{written[place].offset}" for place in places],
         }
-        atomic_write(self._folder / "frame_shift", f"{self._shifts[places[0]]:.9g}\n".encode())
+        atomic_write(self._folder / "frame_shift", f"{written[places[0]].shift:.9g}\n".encode())
         for name, column in columns.items():
             if all(column):
                 text = "".join(f"{key} {value}\n" for key, value in zip(keys, column, strict=True))

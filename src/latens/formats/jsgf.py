@@ -6,7 +6,7 @@ import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import product
+from itertools import accumulate, product
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 from latens.core.errors import FileError
 from latens.formats.text import read_text
 from latens.language.grammar import (
+    MAX_DEPTH,
     Choice,
     Expression,
     GrammarError,
@@ -58,6 +59,10 @@ _TAG: /\{(\\.|[^}\\])*\}/s
 %ignore /\/\/[^\n]*/
 %ignore /\/\*.*?\*\//s
 """
+# Quotations, tags, comments and rules' names, in which a bracket is only a character.
+_LITERAL = re.compile(
+    r'"(?:\\.|[^"\\\n])*"?|\{(?:\\.|[^}\\])*\}?|//[^\n]*|/\*.*?(?:\*/|\Z)|<[^\s<>]*', re.DOTALL
+)
 _SPECIAL_RULES: dict[str, Expression] = {"NULL": Series(()), "VOID": Choice(())}
 
 
@@ -178,6 +183,8 @@ def _parse(path: Path) -> _Grammar:
     text = read_text(path)
     if len(text) > MAX_CHARACTERS:
         raise FileError(path, f"is over the limit of {MAX_CHARACTERS:,} characters. Shorten it")
+    if _depth(text) > MAX_DEPTH:
+        raise FileError(path, f"the grammar nests over {MAX_DEPTH:,} levels deep. Flatten it")
     text = unicodedata.normalize("NFC", text)
     try:
         tree = _parser().parse(text)
@@ -195,6 +202,13 @@ def _parse(path: Path) -> _Grammar:
         children = [values.pop(id(child), child) for child in node.children]
         values[id(node)] = _interpret(grammar, node.data, children)
     return grammar
+
+
+def _depth(text: str) -> int:
+    """Of its brackets, or of its runs of * and +. Parsing it would take far longer."""
+    bare = "".join(_LITERAL.sub("", text).split())
+    steps = (1 if one in "([" else -1 for one in re.sub(r"[^][()]+", "", bare))
+    return max([0, *accumulate(steps), *map(len, re.findall(r"[*+]+", bare))])
 
 
 def _interpret(grammar: _Grammar, kind: str, children: list[Any]) -> Any:

@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-
 from latens.core.errors import FileError, InputError
 from latens.core.executor import open_executor
 from latens.core.progress import Progress, no_progress
@@ -15,7 +14,13 @@ from latens.features.extraction import analyse
 from latens.features.presets import Preset
 from latens.features.settings import FeatureSettings
 from latens.formats.corpus import Utterance
-from latens.formats.feature_folders import Format, KaldiDirectory, SeparateFiles, feature_folder
+from latens.formats.feature_folders import (
+    Format,
+    KaldiDirectory,
+    SeparateFiles,
+    Written,
+    feature_folder,
+)
 from latens.formats.frames import Frames
 from latens.formats.htk.config import beyond_htk
 from latens.speech.listening import Heard, projected
@@ -33,6 +38,7 @@ class FeatureFile(NamedTuple):
     output: Path
     frames: int
     settings: FeatureSettings
+    offset: int | None = None  # In a Kaldi archive.
 
     def to_dict(self) -> dict[str, Any]:
         """The same, as JSON can hold it."""
@@ -95,7 +101,13 @@ def write_features(
         }
         files = target.write(ready)
         return [
-            FeatureFile(utterances[place], files[place], len(ready[place].values), settings)
+            FeatureFile(
+                utterances[place],
+                files[place].path,
+                len(ready[place].values),
+                settings,
+                files[place].offset,
+            )
             if place in ready
             else rate
             for place, rate in zip(own, batch.original_rates, strict=True)
@@ -124,13 +136,12 @@ def write_features(
                     rounds.setdefault(outcome, []).append(place)
                 else:
                     results[place] = outcome
-    target.finish()
     if len({one.settings for one in results.values() if isinstance(one, FeatureFile)}) > 1:
         _LOGGER.warning(
             "The recordings differ in rate, and each was analysed at its own. "
             "For features that compare, set one sample rate."
         )
-    return [results[place] for place in range(len(utterances))]
+    return _finished(target, [results[place] for place in range(len(utterances))])
 
 
 def _write_as_heard(
@@ -148,10 +159,28 @@ def _write_as_heard(
     def write(places: list[int], heard: list[Heard]) -> list[FeatureFile]:
         pairs = list(zip(places, projected(model.models, heard), strict=True))
         files = target.write({place: Frames(one.frames, kind, shift) for place, one in pairs})
-        return [FeatureFile(utterances[i], files[i], len(one.frames), settings) for i, one in pairs]
+        return [
+            FeatureFile(utterances[i], files[i].path, len(one.frames), settings, files[i].offset)
+            for i, one in pairs
+        ]
 
     results = reader.hearing(utterances, settings, as_words=model.language is None).map(
         write, "Analysing"
     )
-    target.finish()
+    return _finished(target, results)
+
+
+def _finished(
+    target: SeparateFiles | KaldiDirectory, results: list[FeatureFile | FileError]
+) -> list[FeatureFile | FileError]:
+    """The lists are written here, since the frames may have been written on other machines."""
+    files = {place: one for place, one in enumerate(results) if isinstance(one, FeatureFile)}
+    target.finish(
+        {
+            place: Written(
+                one.output, one.offset, one.settings.shift_samples / one.settings.sample_rate
+            )
+            for place, one in files.items()
+        }
+    )
     return results

@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,8 +50,9 @@ class HtkSpelling(Spelling):
         counted = [i for i, one in enumerate(phones) if one in lefts or one in rights]
         names = []
         for place, phone in enumerate(phones):
-            before = [f"{phones[i]}-" for i in counted if i < place and lefts][-1:]
-            after = [f"+{phones[i]}" for i in counted if i > place and rights][:1]
+            low, high = bisect_left(counted, place), bisect_right(counted, place)
+            before = [f"{phones[counted[low - 1]]}-"] if lefts and low else []
+            after = [f"+{phones[counted[high]]}"] if rights and high < len(counted) else []
             names.append("".join([*before, phone, *after]) if phone in dependent else phone)
         return names
 

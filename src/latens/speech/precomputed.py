@@ -55,7 +55,9 @@ def survey_features(utterances: Sequence[Utterance], given: dict[str, Any]) -> S
     return Survey(max(forms, key=forms.count), sum(lengths) * len(utterances) // len(found), False)
 
 
-def hear_features(utterance: Utterance, settings: FeatureSettings, *, as_word: bool = False) -> Heard:
+def hear_features(
+    utterance: Utterance, settings: FeatureSettings, *, as_word: bool = False
+) -> Heard:
     """Read the frames of an utterance, or raise `FileError` if they do not suit the settings."""
     if not utterance.is_precomputed:
         assert isinstance(settings, Precomputed)

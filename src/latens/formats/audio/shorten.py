@@ -40,6 +40,7 @@ _POLYNOMIALS = [np.array(taps, np.int64) for taps in ([], [1], [2, -1], [3, -3, 
 _LPC_FRACTION_BITS = 5
 _MAX_SETTING = 1 << 16
 _MAX_BIT_SHIFT = 16
+_MAX_CHANNELS, _MAX_MEMORY = 64, 1024  # The second counts predictor taps, and blocks in a mean.
 _BROKEN = "its shorten stream breaks off"
 
 
@@ -100,6 +101,11 @@ class _Decoder:
             )
         if stated_channels != n_channels:
             raise damaged("its header and its shorten stream differ on the number of channels")
+        if n_channels > _MAX_CHANNELS or max(max_order, n_means) > _MAX_MEMORY:
+            raise damaged(
+                f"its shorten stream claims over {_MAX_CHANNELS} channels, "
+                f"or a predictor or a mean over {_MAX_MEMORY} long"
+            )
         self.bits.codes(n_skipped, 7)
         self.bit_shift = 0
         self.histories = np.zeros((n_channels, max(max_order, 3)), np.int64)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from latens.formats.tables.cells import MISSING, BadCellError
 
 _ISO = re.compile(r"\d{4}(-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?)?|")
-_DAY_AND_TIME = re.compile(r"(.*?)(?:[T\s,]+(\d{1,2}:\d\d.*))?", re.DOTALL)
+_DAY_AND_TIME = re.compile(r"(.*?)(?:(?<![T\s,])[T\s,]+(\d{1,2}:\d\d.*))?", re.DOTALL)
 # A decimal year or a spreadsheet's serial number, but not 2024 or 20240131
 _NUMBER = re.compile(r"(?!\d{4}$|\d{8}$)-?\d+([.,]\d*)?")
 _YEAR_FIRST = re.compile(r"(?P<year>\d{4})\W*(?P<unit>[QM])(?P<count>\d\d?)", re.IGNORECASE)
