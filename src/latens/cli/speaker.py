@@ -210,7 +210,7 @@ def print_description(verifier: "Verifier") -> None:
     else:
         rows += [
             ("Threshold", f"{said['threshold']:.2f}, for 1% false alarms"),
-            ("", f"it missed {said['expected_miss_rate']:.0%} in rehearsal, mostly in noise"),
+            ("", f"it missed {said['expected_miss_rate']:.0%} of true speakers in rehearsal"),
             ("Lowest rate", f"{100 * said['lowest_false_alarm_rate']:g}% false alarms"),
         ]
     print_table("Speaker model", rows)

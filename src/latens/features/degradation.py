@@ -18,11 +18,11 @@ from latens.features.voices import FRAME_SHIFT, filter_powers
 NOISE_FRAMES = 1200
 _TALKERS = 6
 
-_CHANCE_OF_ROOM, _CHANCE_OF_MICROPHONE, _CHANCE_OF_NOISE, _SHARE_OF_BABBLE = 0.7, 0.7, 0.9, 0.3
+_CHANCE_OF_ROOM, _CHANCE_OF_MICROPHONE, _CHANCE_OF_NOISE, _SHARE_OF_BABBLE = 0.7, 0.5, 0.9, 0.6
 _DECAY_SECONDS, _DIRECT_OVER_ROOM, _SNR = (0.15, 0.8), (0, 15), (3, 20)
 # In nepers, the size of the first cosine in a random colour.
 _MICROPHONE_COLOUR, _BABBLE_COLOUR, _NOISE_COLOUR = 0.6, 0.5, 0.3
-_NOISE_SLOPES = -0.5, 2.5
+_HISS_SLOPES, _RUMBLE_SLOPES = (-0.4, 0.8), (0.8, 2.5)
 _ORDERS = np.arange(1, 9)
 
 
@@ -41,8 +41,8 @@ class Degrader:
         streams = [np.resize(np.vstack([speech[i] for i in own]), shape) for own in talkers]
         return cls(rate, np.sum(streams, axis=0))
 
-    def degraded(self, powers: Floats, rng: np.random.Generator) -> Floats:
-        """A random copy of (time, filters) powers."""
+    def degraded(self, powers: Floats, rng: np.random.Generator, *, hissing: bool) -> Floats:
+        """A random copy of (time, filters) powers, in a broad hiss or else a rumble or babble."""
         result, position = powers.copy(), np.linspace(0, 1, powers.shape[1])
         if rng.random() < _CHANCE_OF_ROOM:
             decay = 10 ** (-6 * FRAME_SHIFT / rng.uniform(*_DECAY_SECONDS))
@@ -51,10 +51,12 @@ class Degrader:
         if rng.random() < _CHANCE_OF_MICROPHONE:
             result *= self._colour(_MICROPHONE_COLOUR, rng)
         if rng.random() < _CHANCE_OF_NOISE:
-            if rng.random() < _SHARE_OF_BABBLE:
+            if not hissing and rng.random() < _SHARE_OF_BABBLE:
                 source, colour = self.babble, self._colour(_BABBLE_COLOUR, rng)
             else:
-                slope = (1 + 20 * position) ** -rng.uniform(*_NOISE_SLOPES)
+                slope = (1 + 20 * position) ** -rng.uniform(
+                    *_HISS_SLOPES if hissing else _RUMBLE_SLOPES
+                )
                 source, colour = (
                     self._flicker,
                     self._colour(_NOISE_COLOUR, rng) * slope * self._widths,

@@ -14,19 +14,23 @@ from latens.features.settings import FeatureSettings
 
 LOWEST_RATE, HIGHEST_RATE = 6000, 16000
 FRAME_SHIFT = 0.01
-SHORTEST_SPEECH = 0.15  # seconds
+# In seconds: of a recording, and of the speech that rises above its background.
+SHORTEST_RECORDING, SHORTEST_SPEECH = 0.15, 0.1
 
 _N_DELTAS = 16
-# In dB: below the mean filter output all is masked, and below the loudest frame all is dropped.
-_MASKING, _RANGE = 35, 50
+# In dB: below the mean filter output all is masked, and below the loudest frame none is loud.
+_MASKING, _RANGE = 40, 30
+_REACH = 20  # frames
 # The share of each cepstrum's mean that is removed: the level, the tilt, and then the rest.
 # The mean holds the voice as well as the microphone, which the channel subspace tells apart.
 _MEAN_REMOVAL = (1.0, 0.3, 0.3), 0.2
 _TINY = 1e-3
 
-_LEAST_RISE = 4.0  # dB over the background
+_LEAST_RISE, _FAINTEST = 4.0, 35  # dB over the background, and under the mean
 _PITCH_RANGE = 55, 450
-_VOICED_CORRELATION, _VOICED_FRAMES, _FRAMES_TRIED = 0.5, 3, 16
+_VOICED_CORRELATION, _VOICED_FRAMES, _FRAMES_TRIED = 0.55, 3, 16
+# A sound that stands so many dB clear of its background may be as rough as a creaky voice.
+_CLEAR_RISE, _CREAKY_CORRELATION = 15.0, 0.4
 _TONE_FILTERS, _TONE_SHARE = 3, 0.995
 
 
@@ -53,10 +57,15 @@ def filter_powers(waveforms: Ragged, rate: int) -> Ragged:
 
 
 def heard_frames(powers: Floats) -> Bools:
-    """Which (time,) frames stand above the background, and are not far below the loudest."""
+    """Which (time,) frames are loud, or near enough to a loud one to hold a weak consonant."""
     levels = powers.sum(axis=1)
-    quiet = np.partition(levels, len(levels) * 15 // 100)[len(levels) * 15 // 100]
-    return levels >= max(levels.max() * 10 ** (-_RANGE / 10), quiet)
+    quiet, peak = np.partition(levels, len(levels) // 10)[len(levels) // 10], levels.max()
+    is_loud = levels >= max(peak * 10 ** (-_RANGE / 10), min(2 * quiet, np.sqrt(quiet * peak)))
+    counts = np.append(0, is_loud.cumsum())
+    times = np.arange(len(levels))
+    return (
+        counts[np.minimum(times + _REACH + 1, len(levels))] > counts[np.maximum(times - _REACH, 0)]
+    )
 
 
 def voice_frames(powers: Floats) -> Floats:
@@ -70,7 +79,7 @@ def voice_frames(powers: Floats) -> Floats:
     means[: len(first)] *= first
     means[len(first) :] *= rest
     leading = Ragged(cepstra[:, :_N_DELTAS], np.array([0, len(cepstra)]))
-    deltas = with_derivatives(leading, [2]).values[heard, _N_DELTAS:]
+    deltas = with_derivatives(leading, [3]).values[heard, _N_DELTAS:]
     return np.hstack([cepstra[heard] - means, deltas])
 
 
@@ -90,12 +99,12 @@ def levelled_samples(waveform: Floats, powers: Floats, rate: int) -> Floats:
 
 def speech_in(waveform: Floats, powers: Floats, rate: int) -> tuple[float, str | None]:
     """The seconds of speech in a waveform, and why there are none, if so."""
-    if len(powers) < SHORTEST_SPEECH / FRAME_SHIFT:
+    if len(waveform) < SHORTEST_RECORDING * rate:
         return 0.0, "it is too short"
     if waveform.min() == waveform.max():
         return 0.0, "it is digital silence"
     # Steady noise swings widely in a narrow filter, but little in the mean of many logarithms.
-    floor = powers.mean() * 10 ** (-_MASKING / 10) + _TINY
+    floor = powers.mean() * 10 ** (-_FAINTEST / 10) + _TINY
     logs = 10 * np.log10(powers + floor)
     bands = logs @ _bands(logs.shape[1])
     bands = (bands[:-2] + bands[1:-1] + bands[2:]) / 3
@@ -112,26 +121,25 @@ def speech_in(waveform: Floats, powers: Floats, rate: int) -> tuple[float, str |
         1
         + np.argsort(-powers[1:-1].sum(axis=1) * (rises > _LEAST_RISE))[: min(count, _FRAMES_TRIED)]
     )
-    if (
-        np.count_nonzero(_periodicity(waveform, loudest, rate) > _VOICED_CORRELATION)
-        < _VOICED_FRAMES
-    ):
+    least = _CREAKY_CORRELATION if rises.max() > _CLEAR_RISE else _VOICED_CORRELATION
+    if np.count_nonzero(_periodicity(waveform, loudest, rate) > least) < _VOICED_FRAMES:
         return 0.0, "nothing in it is voiced"
     return count * FRAME_SHIFT, None
 
 
 def _periodicity(waveform: Floats, frames: Ints, rate: int) -> Floats:
     """The highest autocorrelation at the lag of any pitch, after it has once fallen below 0."""
-    length = rate // 25
-    starts = np.clip(
-        frames * voice_settings(rate).shift_samples - length // 5, 0, len(waveform) - length
-    )
+    length, shift = rate // 25, voice_settings(rate).shift_samples
+    starts = np.clip(frames * shift - length // 5, 0, len(waveform) - length)
     windows = sliding_window_view(waveform, length)[starts]
-    spectra = np.fft.rfft(windows - windows.mean(axis=1, keepdims=True), 1024).astype(np.complex128)
-    hertz = np.fft.rfftfreq(1024, 1 / rate)
-    products = np.fft.irfft(np.abs(spectra) ** 2 * ((hertz > 60) & (hertz < 2000)))
+    windows -= windows.mean(axis=1, keepdims=True)
+    windows /= np.abs(windows).max() + np.float32(1e-30)
+    spectra, hertz = np.fft.rfft(windows, 1024, norm="forward"), np.fft.rfftfreq(1024, 1 / rate)
+    # A rumble is narrow enough to look periodic, so the lowest frequencies count for little.
+    weights = ((hertz < 2000) * hertz**2 / (hertz**2 + 300**2)).astype(np.float32)
+    products = np.fft.irfft((spectra.real**2 + spectra.imag**2) * weights)
     lags = np.arange(rate // _PITCH_RANGE[0])
-    correlations = products[:, lags] / (products[:, :1] + 1e-300) / (1 - lags / length)
+    correlations = products[:, lags] / (products[:, :1] + 1e-30) / (1 - lags / length)
     allowed = np.logical_or.accumulate(correlations < 0, axis=1) & (lags > rate / _PITCH_RANGE[1])
     return (correlations * allowed).max(axis=1)
 

@@ -22,10 +22,10 @@ from latens.models.training import train
 
 Arrays = Mapping[str, Floats]
 
-_FRAMES_FOR_EACH_GAUSSIAN = 100, 400  # the fewest that it needs, and the most that it is given
-_ITERATIONS = 5
+# Frames for each Gaussian, in each iteration. The first is also the fewest that one needs.
+_FRAMES = 100, 100, 100, 200, 300
 # Posteriors are softened to this power, so that a short enrolment reaches more components.
-_SOFTENING = 0.4
+_SOFTENING = 0.5
 
 
 class Background(Protocol):
@@ -65,16 +65,17 @@ class GaussianBackground:
         cls, sequences: Ragged, executor: Executor, rng: np.random.Generator, size: int = 0
     ) -> Self:
         """With as many components as the frames allow, up to `size` or the usual number."""
-        fewest, most = _FRAMES_FOR_EACH_GAUSSIAN
-        size = max(min(size or cls.most_components, len(sequences.values) // fewest), 1)
-        frames = some_frames(sequences.values, most * size, rng)
+        size = max(min(size or cls.most_components, len(sequences.values) // _FRAMES[0]), 1)
+        frames = some_frames(sequences.values, _FRAMES[0] * size, rng)
         spread = frames.var(axis=0, dtype=np.float64) + 1e-4
         scales = Scales(np.ptp(frames, axis=0), np.sqrt(spread), spread, spread / 100)
         maker, sample = MixtureMaker(scales, False), some_frames(frames, 40 * size, rng)
         labels = random_cells(maker.in_deviations(sample), size, rng)
-        start = MixtureDensity(maker.from_labels(sample, labels, 1, size))
-        fit = train(start, shard_sequences(in_blocks(frames)), scales, executor, _ITERATIONS)
-        found = fit.model.emissions
+        model = MixtureDensity(maker.from_labels(sample, labels, 1, size))
+        for count in _FRAMES:
+            shards = shard_sequences(in_blocks(some_frames(sequences.values, count * size, rng)))
+            model = train(model, shards, scales, executor, max_iter=1).model
+        found = model.emissions
         assert isinstance(found.gaussians, DiagonalGaussians)
         return cls(found.weights, found.gaussians.means, found.gaussians.variances)
 

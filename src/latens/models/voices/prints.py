@@ -16,8 +16,8 @@ import numpy as np
 from latens.core.arrays import Floats, Ints
 
 # In frames, what the background weighs in each component.
-RELEVANCE = 8.0
-_RANK = 30
+RELEVANCE = 3.0
+_RANK = 40
 _SOUNDS_FOR_EACH_DIRECTION = 4
 _SPARE_DIRECTIONS = 10
 

@@ -37,7 +37,8 @@ class Calibration:
     weights : (systems,)
     offset : float
     impostors, targets : (quantiles,)
-        The ratios of each kind of trial, ascending, at evenly spaced ranks.
+        The ratios of each kind of trial, ascending, at evenly spaced ranks. The targets are those
+        without added noise.
     n_pairs : int
         How many pairs of an enrolled speaker and an impostor were tried.
     """
@@ -101,17 +102,24 @@ def rehearse(
         scores.append(np.column_stack([own for own, _ in found]))
         truths.append(found[0][1])
         n_pairs += len(tried) * (len(tried) - 1)
-    all_scores, is_target = np.concatenate(scores), np.concatenate(truths)
+    all_scores, (is_target, is_copy) = np.concatenate(scores), np.concatenate(truths, axis=1)
     weights, offset = calibrate(all_scores, is_target)
     if not weights.any():  # The voices cannot be told apart at all.
         return None
     ratios, ranks = all_scores @ weights + offset, np.linspace(0, 1, _QUANTILES)
-    impostors, targets = (np.quantile(ratios[kind], ranks) for kind in (~is_target, is_target))
+    # Impostors in quiet mostly score higher than in noise. The threshold must hold for either.
+    impostors = np.maximum(
+        *(np.quantile(ratios[~is_target & own], ranks) for own in (is_copy, ~is_copy))
+    )
+    targets = np.quantile(ratios[is_target & ~is_copy], ranks)
     return Calibration(weights, offset, impostors, targets, n_pairs)
 
 
 def _try(system: System, voices: Sequence[Voice], executor: Executor) -> tuple[Floats, Bools]:
-    """Enrol every other sound of each voice and try the rest, and then the other way round."""
+    """Enrol every other sound of each voice and try the rest, and then the other way round.
+
+    Gives the (trials,) scores, and (2, trials) whether each is of the true speaker, and of a copy.
+    """
     speakers = list(executor.map(system.evidence, map(MemoryShard, voices)))
     scores, truths = [], []
     for turn in range(2):
@@ -124,5 +132,6 @@ def _try(system: System, voices: Sequence[Voice], executor: Executor) -> tuple[F
         for speaker, (own, side) in enumerate(zip(speakers, sides, strict=True)):
             found = system.scores(gallery, own.of(np.flatnonzero(~side)))
             scores.append(found.ravel())
-            truths.append(np.tile(np.arange(len(voices)) == speaker, len(found)))
-    return np.concatenate(scores), np.concatenate(truths)
+            sounds, claims = np.indices(found.shape).reshape(2, -1)
+            truths.append([claims == speaker, sounds % VERSIONS > 0])
+    return np.concatenate(scores), np.concatenate(truths, axis=1)

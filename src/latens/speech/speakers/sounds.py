@@ -31,6 +31,7 @@ class Sound:
         Of speech.
     mark : int
         A checksum of the samples, which seeds the copies.
+    is_copy : bool
     """
 
     powers: Floats
@@ -38,16 +39,17 @@ class Sound:
     rate: int
     seconds: float
     mark: int
+    is_copy: bool = False
 
-    @cached_property
+    @property
     def frames(self) -> Floats:
-        """The (time, cepstra + deltas) features."""
-        return voices.voice_frames(self.powers)
+        """The (time, cepstra + deltas) features. Of a copy, every other frame tells as much."""
+        return self._features[:: 1 + self.is_copy]
 
     @property
     def statics(self) -> Floats:
         """The (time, cepstra) features."""
-        return voices.statics_of(self.frames)
+        return voices.statics_of(self._features)
 
     @property
     def samples(self) -> Floats:
@@ -60,13 +62,17 @@ class Sound:
         of_powers, of_samples = np.random.default_rng(self.mark).spawn(2)
         copies = (
             Sound(
-                degrader.degraded(self.powers, of_powers),
+                degrader.degraded(self.powers, of_powers, hissing=copy % 2 == 0),
                 None if self.waveform is None else degraded_waveform(self.waveform, of_samples),
-                self.rate, self.seconds, self.mark,
+                self.rate, self.seconds, self.mark, is_copy=True,
             )
-            for _ in range(VERSIONS - 1)
+            for copy in range(VERSIONS - 1)
         )  # fmt: skip
         return [self, *copies]
+
+    @cached_property
+    def _features(self) -> Floats:
+        return voices.voice_frames(self.powers)
 
 
 class Speech(NamedTuple):

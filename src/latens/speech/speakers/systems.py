@@ -16,8 +16,8 @@ from latens.models.voices.backgrounds import Background
 from latens.models.voices.prints import Channels, Evidence, Gallery
 from latens.speech.speakers.sounds import VERSIONS, Sound
 
-# With fewer, the spread of a cohort's scores is too uncertain to divide by.
 SMALLEST_COHORT = 5
+_NEAREST_SHARE = 0.4
 _SOUNDS_FOR_THE_BACKGROUND = 600
 
 Voice = Sequence[Sound]
@@ -107,10 +107,12 @@ class System:
         return Gallery(self.channels, np.concatenate([prints, self.cohort]))
 
     def scores(self, gallery: Gallery, evidence: Evidence) -> Floats:
-        """The (sounds, speakers) scores, in deviations of the cohort's for that sound (T-norm)."""
+        """The (sounds, speakers) scores beside the cohort's for the same sound: adaptive T-norm."""
         scores = gallery.scores(evidence).astype(np.float64)
         own, others = np.hsplit(scores, [len(gallery.prints) - len(self.cohort)])
         if not len(self.cohort):
             return own
-        spread = others.std(axis=1, ddof=1, keepdims=True) + 1e-9
-        return (own - others.mean(axis=1, keepdims=True)) / spread
+        nearest = np.sort(others, axis=1)[:, -max(round(_NEAREST_SHARE * len(self.cohort)), 3) :]
+        # The spread of a few voices is too uncertain to divide by in full.
+        spread = np.sqrt(others.std(axis=1, keepdims=True) + 1e-9)
+        return (own - nearest.mean(axis=1, keepdims=True)) / spread
