@@ -22,7 +22,7 @@ def report(page_of):
 def test_the_page_shows_the_figures(report):
     trials = [trial("no", "no", "ann")] * 5 + [trial("yes", "yes", "bob", 0.95)] * 3
     page = report([*trials, trial("yes", "", "bob", 0, "b.wav"), trial("yes", "no", "bob", 0.6)])
-    speakers, words, confidences, matrix, worst = page.tables
+    speakers, words, confidences, matrix, worst, _ = page.tables
     assert "20.00%" in page.texts
     assert "5.67% to 50.98%" in "".join(page.texts)
     assert [row[:3] for row in speakers[1:]] == [
@@ -61,7 +61,7 @@ def test_a_large_evaluation_says_what_it_leaves_out(report):
 
 
 def test_a_file_name_that_is_not_unicode(report):
-    assert report([trial("a", "b", name="caf\udce9.wav")]).tables[-1][1][0] == r"caf\udce9.wav"
+    assert report([trial("a", "b", name="caf\udce9.wav")]).tables[-2][1][0] == r"caf\udce9.wav"
 
 
 def test_the_keyword_works_without_matplotlib(tmp_path):

@@ -2,8 +2,9 @@
 
 import sys
 from contextlib import ExitStack, suppress
+from io import BufferedReader
 from json import dumps
-from typing import Annotated
+from typing import Annotated, cast
 
 from typer import Option
 
@@ -50,7 +51,10 @@ def listen(
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         if device is None and sys.stdin and not sys.stdin.isatty():
             raw = latens.RawFormat(usual if rate is None else rate, encoding, channels)
-            name, chunks = "-", read_pipe(sys.stdin.buffer, raw, is_guess=rate is None)
+            name, chunks = (
+                "-",
+                read_pipe(cast(BufferedReader, sys.stdin.buffer), raw, is_guess=rate is None),
+            )
         else:
             _warm_up(recognizer)
             name, chunks = stack.enter_context(open_microphone(device, rate, channels))

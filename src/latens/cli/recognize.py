@@ -80,7 +80,7 @@ def recognize(
             (utterance.name, one.text, round(one.confidence, 4))
             + ((one.words[0].start, one.words[-1].end) if one.words else ("", ""))
             for utterance, result in heard
-            for one in _commands_of(result) or [result]
+            for one in list["Recognition"](_commands_of(result)) or [result]
         ]
         write_spreadsheet(csv, header, rows)
     if json:

@@ -16,6 +16,7 @@ from latens.core.ragged import Ragged
 from latens.features.filterbank import filter_outputs
 from latens.features.framing import place_frames
 from latens.features.settings import FeatureSettings
+from latens.features.waveforms import is_silent
 
 # In frames: a block; what a level is averaged over; and what the background is measured on.
 _BLOCK, _SMOOTHING, _HISTORY = 10, 5, 500
@@ -28,6 +29,9 @@ _LEAST_RISE, _EDGE_SHARE = 7.0, 0.4
 _MARGIN = 15
 # So many quiet frames stay undecided, since they may yet prove louder than the background.
 _DOUBTED = 150
+# In frames: a faint click or breath so soon after a sound is its tail; and before so many have been
+# heard, what looks like a pause may be the weak end of a word.
+_TAIL, _OPENING = 80, 70
 
 
 class Stretch(NamedTuple):
@@ -58,6 +62,7 @@ class Endpointer:
         self._n_samples = self._n_frames = self._undecided = self._n_dropped = 0
         self._powers = np.empty((0, _BANDS), np.float32)
         self._unsmoothed = self._powers
+        self._tail = 0, 0.0  # Until which frame, and under which rise.
         self._open: tuple[int, int, float] | None = None
 
     def sounding(self) -> Stretch | None:
@@ -71,15 +76,18 @@ class Endpointer:
         self._n_samples += len(samples)
         while self._end_of(self._n_frames + _BLOCK) <= self._n_samples:
             self._measure(self._n_frames + _BLOCK)
-            yield from self._decide(self._pause)
+            yield from self._decide(self._pause if self._n_frames >= _OPENING else _OPENING)
 
     def finish(self) -> Iterator[Stretch]:
         """Yield what the end of the audio ends."""
         spare = self._n_samples - self._end_of(self._n_frames)
         if (more := spare // self._settings.shift_samples) > 0:
             self._measure(self._n_frames + more)
-        if self._n_frames:
+        if self._undecided or self._n_frames > _DOUBTED:
             yield from self._decide(0)
+        elif self._n_frames:  # A trimmed recording has no background to stand out from.
+            whole = self._stretch(0, self._n_frames + 1, np.inf)
+            yield from [] if is_silent(whole.samples) else [whole]
 
     def _end_of(self, n_frames: int) -> int:
         return (n_frames - 1) * self._settings.shift_samples + self._settings.frame_samples
@@ -110,7 +118,10 @@ class Endpointer:
         background = _low_quantile(self._powers[-_HISTORY::_SMOOTHING])
         ratios = self._powers @ (1 / background)
         usual = _low_quantile(ratios[-_HISTORY:])
-        return 10 * np.log10(ratios[len(ratios) - self._n_frames + self._undecided :] / usual)
+        rises = 10 * np.log10(ratios[len(ratios) - self._n_frames + self._undecided :] / usual)
+        tail = rises[: max(self._tail[0] - self._undecided, 0)]
+        tail[tail < self._tail[1]] = 0
+        return rises
 
     def _decide(self, pause: int) -> Iterator[Stretch]:
         self._open = None
@@ -120,7 +131,7 @@ class Endpointer:
             first, stop = int(loud[0]), int(loud[gaps[0] if len(gaps) else -1]) + 1
             if len(rises) - stop < pause:
                 if len(rises) - first < self._longest:
-                    self._open = self._undecided + first, self._n_frames, peak
+                    self._open = self._undecided + first, self._undecided + stop, peak
                     return
                 half = (first + stop) // 2
                 stop = half + int(rises[half:stop].argmin()) + 1
@@ -129,6 +140,7 @@ class Endpointer:
                 end = min(stop + _MARGIN, len(rises))
             if (rise := float(rises[first:stop].max())) >= _LEAST_RISE:
                 yield self._stretch(self._undecided + first, self._undecided + end, rise)
+                self._tail = self._undecided + stop + _TAIL, _EDGE_SHARE * rise
             self._undecided += end
         self._undecided = max(self._undecided, self._n_frames - _DOUBTED)
 

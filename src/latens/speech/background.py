@@ -6,7 +6,7 @@ the other states, each free to claim any frame.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -17,14 +17,14 @@ from latens.search.one_word import SCORE_INFLATION, Standing
 from latens.speech.confidence import logistic
 
 # A logistic regression on the `evidence`, from `benchmarks/rejection.py --fit`.
-WEIGHTS = np.array([0.92, 0.29, -1.46, 0.93, -1.0, -0.8])
+WEIGHTS = np.array([0.66, 0.23, -2.04, 2.57, -2.6, 1.6])
 
 # The weights were fitted on models of about this size.
 _FEATURES, _STATES = 39, 220
 # In nats: the most that a lead counts for, and what it is taken to be where there is no rival.
 _LONGEST_LEAD, _UNOPPOSED = 500.0, 100.0
 # A word is doubted once it lasts this many times as long as its model expects.
-_SLOWEST = 2.0
+_SLOWEST = 1.5
 _BLOCK_FRAMES = 1024
 
 
@@ -34,14 +34,6 @@ class Background:
 
     emissions: Mixtures
     log_moves: Floats
-
-    @cached_property
-    def _broad(self) -> tuple[Floats, Floats]:
-        gaussians = self.emissions.gaussians
-        shares = self.emissions.weights / self.emissions.n_states
-        assert isinstance(gaussians, DiagonalGaussians)
-        mean = shares @ gaussians.means
-        return mean, shares @ gaussians.variances + shares @ (gaussians.means - mean) ** 2
 
     @cached_property
     def _stays(self) -> Floats:
@@ -60,7 +52,7 @@ class Background:
         In order: the lead; the gain over the broad Gaussian; how many states fit better; the log
         probability of the path's pace; how far the word is too long; and 1.
         """
-        mean, variances = self._broad
+        mean, variances = _broad_gaussian(self.emissions)
         broad = (
             ((frames - mean) ** 2).mean(axis=0) / variances + np.log(2 * np.pi * variances)
         ) / 2
@@ -79,4 +71,14 @@ class Background:
 
     def belief(self, frames: Floats, states: Ints, standing: Standing, lead: float) -> float:
         """The probability that the word is right, from its `evidence`."""
-        return float(logistic(self.evidence(frames, states, standing, lead) @ WEIGHTS))
+        belief = logistic(self.evidence(frames, states, standing, lead) @ WEIGHTS)
+        return round(float(belief), 4)  # Later digits depend on which recordings shared a batch.
+
+
+@lru_cache(maxsize=1)  # A stream asks for every sound.
+def _broad_gaussian(emissions: Mixtures) -> tuple[Floats, Floats]:
+    """The (features,) mean and variances of all the states together."""
+    gaussians, shares = emissions.gaussians, emissions.weights / emissions.n_states
+    assert isinstance(gaussians, DiagonalGaussians)
+    mean = shares @ gaussians.means
+    return mean, shares @ gaussians.variances + shares @ (gaussians.means - mean) ** 2

@@ -62,7 +62,7 @@ class Recognition:
     rejected: str = ""
 
     def unless_below(self, threshold: float) -> Self:
-        """This result, with no text and no words if its confidence is under the `threshold`."""
+        """The result, with no text and no words if its confidence is under the `threshold`."""
         if self.confidence >= threshold:
             return self
         return replace(self, text="", words=(), rejected=self.text or self.rejected)

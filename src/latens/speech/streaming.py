@@ -16,7 +16,7 @@ from latens.features.stretches import Endpointer, Stretch
 from latens.features.waveforms import as_waveform
 from latens.formats.audio import Audio
 from latens.language.ngram import NGram
-from latens.speech.confidence import DEFAULT_THRESHOLD, check_threshold, logistic
+from latens.speech.confidence import DEFAULT_THRESHOLD, check_threshold, isolation
 from latens.speech.languages import Language
 from latens.speech.listening import hear
 from latens.speech.passes import search_once, warn_of_narrow_audio
@@ -26,10 +26,8 @@ from latens.speech.tasks import Task
 # In frames, for a label and for a sentence: the pause that ends it, and the most that it may last.
 _OF_WORDS, _OF_SENTENCES = (28, 1000), (40, 3000)
 _LONGEST_PAUSE_SECONDS = 10
-# In dB: a sound that rises only so far above the background may well be part of it.
-_DOUBTFUL_RISE = 11.0
 # A partial result searches the sound from its start, so it waits for this much more of it.
-_PARTIAL_FRAMES, _PARTIAL_SHARE = 20, 0.2
+_PARTIAL_FRAMES, _PARTIAL_SHARE = 30, 0.2
 _PIECE_SAMPLES = 2**14
 
 
@@ -87,10 +85,11 @@ class Listener:
             heard = hear([Audio(stretch.samples, rate)], self.task.front_end)
             (found,) = search_once(self.task, [0], [heard])
         assert not isinstance(found, FileError)
-        stands_out = float(logistic(stretch.rise - _DOUBTFUL_RISE))
-        words = tuple(replace(one, confidence=one.confidence * stands_out) for one in found.words)
+        times = np.reshape([(one.start, one.end) for one in found.words], (-1, 2))
+        alone = isolation(stretch.rise, heard.levels, (times / self._shift).astype(int))
+        words = tuple(replace(one, confidence=one.confidence * alone) for one in found.words)
         result = Detection(
-            None, found.text, found.confidence * stands_out, words,
+            None, found.text, found.confidence * alone, words,
             start=0, end=heard.seconds, final=final,
         ).later_by(stretch.start / rate)  # fmt: skip
         if self.threshold is not None:
@@ -105,7 +104,7 @@ def _unpacked(chunk: Any, rate: int | None) -> tuple[Floats, int]:
     if isinstance(chunk, Audio):
         if rate not in (None, chunk.sample_rate):
             raise InputError(
-                f"A chunk at {chunk.sample_rate} Hz came in a stream at {rate} Hz. Keep to one rate."
+                f"A chunk at {chunk.sample_rate} Hz came in a stream at {rate} Hz. Use one rate."
             )
         chunk, rate = chunk.samples, chunk.sample_rate
     if rate is None:

@@ -48,12 +48,13 @@ def trade_off(guesses: Sequence[Guess], thresholds: Sequence[float]) -> list[Ope
 
     def at(threshold: float) -> OperatingPoint:
         kept = confidences >= threshold
+        n_errors = errors[kept].sum() + words[~kept].sum()
         return OperatingPoint(
             threshold,
             _share(kept[is_right]),
             _share(~kept[~is_right & ~is_unknown]),
             _share(~kept[is_unknown]),
-            float(np.where(kept, errors, words).sum() / max(words.sum(), 1)),
+            float(n_errors / max(words.sum(), 1)),
         )
 
     return list(map(at, thresholds))

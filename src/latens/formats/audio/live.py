@@ -6,7 +6,7 @@ import queue
 import wave
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -27,11 +27,11 @@ _BLOCK, _BACKLOG, _PATIENCE = 0.05, 60, 5
 _LOGGER = logging.getLogger(__name__)
 
 
-def read_pipe(pipe: BinaryIO, raw: RawFormat, *, is_guess: bool = False) -> Iterator[Audio]:
+def read_pipe(
+    pipe: io.BufferedReader, raw: RawFormat, *, is_guess: bool = False
+) -> Iterator[Audio]:
     """Whatever has arrived, without waiting for more. A WAV header overrules `raw`."""
-    reader = io.BufferedReader(pipe) if isinstance(pipe, io.BytesIO) else pipe  # type: ignore
-    assert isinstance(reader, io.BufferedReader)
-    if not (head := reader.peek(4)[:4]):
+    if not (head := pipe.peek(4)[:4]):
         raise InputError(
             "No audio came on standard input. Pipe some in, or give --device default for the "
             "microphone."
@@ -39,7 +39,7 @@ def read_pipe(pipe: BinaryIO, raw: RawFormat, *, is_guess: bool = False) -> Iter
     if head in _CONTAINERS or head.startswith(b"ID3"):
         raise InputError(f"The audio on standard input is neither PCM nor WAV. {_CONVERT}")
     if head == b"RIFF":
-        raw = _read_header(reader)
+        raw = _read_header(pipe)
     elif is_guess:
         _LOGGER.info(
             "Taking standard input as %s at %d Hz. Give --rate if it is not.",
@@ -49,7 +49,7 @@ def read_pipe(pipe: BinaryIO, raw: RawFormat, *, is_guess: bool = False) -> Iter
     width, held = raw.channels * bits // 8, b""
     endian = "BIG" if raw.encoding.endswith("be") else "LITTLE"
     layout = raw.sample_rate, raw.channels, SUBTYPES[raw.encoding], endian, "RAW"
-    while more := reader.read1(_MOST_BYTES):
+    while more := pipe.read1(_MOST_BYTES):
         held += more
         if whole := len(held) - len(held) % width:
             with soundfile.SoundFile(io.BytesIO(held[:whole]), "r", *layout) as sound:
