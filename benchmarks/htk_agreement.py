@@ -11,16 +11,18 @@ from pathlib import Path
 import numpy as np
 
 import latens
+from latens import Recognizer
 from latens.core.ragged import Ragged
 from latens.formats.htk.labels import read_mlf
 from latens.formats.htk.parameters import read_parameters
 from latens.language.network import WordNetwork
+from latens.search import trace
 from latens.search.beam import Beams
 from latens.speech.decoder import Decoder
 from latens.speech.word_list import WordList
 
 
-def digits(folder, mmf="digits.mmf"):
+def digits(folder: Path, mmf: str = "digits.mmf") -> Recognizer:
     """The word models, for audio at 8 kHz too."""
     return latens.import_htk(
         folder / mmf, config=folder / "hcopy.config", hmm_list=folder / "hmmlist",
@@ -28,7 +30,7 @@ def digits(folder, mmf="digits.mmf"):
     )  # fmt: skip
 
 
-def triphones(folder):
+def triphones(folder: Path) -> Recognizer:
     """The tied triphones under a word loop, as with HVite's -p -40 -s 0."""
     model = latens.import_htk(
         folder / "tied.mmf", config=folder / "hcopy.config", hmm_list=folder / "tiedlist",
@@ -39,7 +41,7 @@ def triphones(folder):
     return model.with_language(grammar=loop, insertion_penalty=40)
 
 
-def word_agreement(model, script, mlf):
+def word_agreement(model: Recognizer, script: Path, mlf: Path) -> tuple[int, int, float]:
     """Recordings, those with other words than HVite's, and the largest error of a score."""
     utterances, theirs = latens.find_recordings([script]), read_mlf(mlf)
     labels = [theirs.find(str(one.path))[0] for one in utterances]
@@ -52,7 +54,7 @@ def word_agreement(model, script, mlf):
     return len(labels), differing, np.abs(np.subtract(scores, [one.score for one in labels])).max()
 
 
-def sentence_agreement(model, script, mlf):
+def sentence_agreement(model: Recognizer, script: Path, mlf: Path) -> tuple[int, int, float]:
     """The same, for the score of each word. Other times count as other words."""
     utterances, theirs = latens.find_recordings([script]), read_mlf(mlf)
     decoder = Decoder(model.models, model.spelling, model.language, model.weights)
@@ -72,8 +74,8 @@ def sentence_agreement(model, script, mlf):
     return len(utterances), differing, max(errors)
 
 
-def _word_scores(model, path, frames):
-    """The search's total, cut at the words' ends. HVite gives a word its exit, not the next entry."""
+def _word_scores(model: Recognizer, path: trace.Path, frames: np.ndarray) -> list[float]:
+    """The search's total, cut as HVite cuts it: a word has its exit, and not the next entry."""
     graph, tying = path.graph, model.models.tying
     weights = dict(
         zip(zip(graph.sources, graph.targets, strict=True), graph.log_weights, strict=True)
@@ -81,7 +83,7 @@ def _word_scores(model, path, frames):
     n_nodes = len(graph.states)
     junctions = range(n_nodes, graph.targets.max() + 1)
 
-    def step(a, b):
+    def step(a: int, b: int) -> float:
         ways = [weights.get((a, j), -np.inf) + weights.get((j, b), -np.inf) for j in junctions]
         return max([weights.get((a, b), -np.inf), *ways])
 
@@ -94,7 +96,7 @@ def _word_scores(model, path, frames):
     return [totals[stop] - totals[first] for first, stop in path.word_frames]
 
 
-def differences(model, other):
+def differences(model: Recognizer, other: Recognizer) -> dict[str, float]:
     """The largest of each kind of parameter. That of the variances is relative."""
     a, b = model.models, other.models
     ours, theirs = a.emissions.gaussians, b.emissions.gaussians
@@ -106,13 +108,13 @@ def differences(model, other):
     }
 
 
-def reestimation(folder):
+def reestimation(folder: Path) -> tuple[float, dict[str, float]]:
     """The log likelihood of a frame, and the `differences` from HERest's models."""
     found = latens.reestimate_htk(digits(folder), folder / "train200.scp", n_jobs=1)
     return found.log_likelihood, differences(found.recognizer, digits(folder, "onepass/digits.mmf"))
 
 
-def survives_export(model, folder):
+def survives_export(model: Recognizer, folder: Path) -> bool:
     """Whether export and import give the same model file. The language is not exported."""
     latens.export_htk(model, folder)
     back = latens.import_htk(
@@ -124,7 +126,7 @@ def survives_export(model, folder):
     return (folder / "before.latens").read_bytes() == (folder / "after.latens").read_bytes()
 
 
-def main():
+def main() -> None:
     """Print the figures."""
     words, phones = (
         Path(os.environ["LATENS_SHARED"], "htk", name) for name in ("digits", "an4_tied")
@@ -147,9 +149,7 @@ def main():
     print("  " + ", ".join(f"{name} within {error:.1e}" for name, error in errors.items()))
     for name, model in (("Word models", digits(words)), ("Tied triphones", triphones(phones))):
         with tempfile.TemporaryDirectory() as folder:
-            print(
-                f"{name}, exported and imported: same file is {survives_export(model, Path(folder))}"
-            )
+            print(f"{name}, out and in again: same file is {survives_export(model, Path(folder))}")
 
 
 if __name__ == "__main__":

@@ -68,10 +68,12 @@ def binary_mmf():
 
     return b"".join(
         [
-            b"~o\n", keyword(5, "hh", 1, 2), keyword(6, "h", 2), keyword(7), b'<USER><DIAGC>~h "a"\n',
+            b"~o\n", keyword(5, "hh", 1, 2), keyword(6, "h", 2), keyword(7),
+            b'<USER><DIAGC>~h "a"\n',
             keyword(0), keyword(4, "h", 3), keyword(15, "h", 2), keyword(3, "h", 1),
             keyword(17, "hf", 1, 1), keyword(20, "h2f", 2, 1.5, -2), keyword(21, "h2f", 2, 4, 0.25),
-            keyword(24, "f", 3.67), keyword(27, "h9f", 3, 0, 1, 0, 0, 0.75, 0.25, 0, 0, 0), keyword(2),
+            keyword(24, "f", 3.67), keyword(27, "h9f", 3, 0, 1, 0, 0, 0.75, 0.25, 0, 0, 0),
+            keyword(2),
         ]
     )  # fmt: skip
 

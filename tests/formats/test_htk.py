@@ -128,7 +128,7 @@ def test_script_files(write):
         Entry("long.mfc", "x.mfc", 10, 19),
         Entry("my files/b.mfc", "my files/b.mfc"),
     ]
-    with pytest.raises(FileError, match="line 1 .* one file on each line"):
+    with pytest.raises(FileError, match=r"line 1 .* one file on each line"):
         read_script(write("a.scp", "a.wav a.mfc"))
 
 

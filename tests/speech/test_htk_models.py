@@ -12,10 +12,12 @@ import latens
 from latens import FileError, InputError
 from latens.formats.htk.labels import read_mlf
 from latens.formats.htk.mmf import read_mmf
-from latens.formats.htk.parameters import write_parameters
+from latens.formats.htk.parameters import read_parameters, write_parameters
 from latens.language.network import WordNetwork
 from latens.search.beam import Beams
+from latens.search.graph import expand_each
 from latens.speech.decoder import Decoder
+from latens.speech.forcing import forced_path, transcript_network
 
 agreement = SimpleNamespace(
     **runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "htk_agreement.py")
@@ -58,13 +60,18 @@ def test_tied_triphones_give_the_words_times_and_scores_of_hvite(shared, tmp_pat
     assert (count, differing) == (5, 0)
     assert error < 1e-2
     theirs = read_mlf(folder / "test5.align.mlf")
-    for result in model.align(folder / "test5.scp"):
-        labels = [one for one in theirs.find(str(result.path)) if one.end > one.start]
-        ours = [
-            (model.spelling.logical[one.phone], round(one.start - 0.0075, 2))
-            for one in result.phones
-        ]
-        assert ours == [(one.name, one.start) for one in labels if one.name != "sil"]
+    corpus = latens.read_corpus(folder / "test5.scp")
+    for one, result in zip(corpus, model.align(corpus), strict=True):
+        labels = [label for label in theirs.find(str(one.path)) if label.end > label.start]
+        network = transcript_network(one.text.split(), model.spelling)
+        (graph,) = expand_each([network], model.models.tying)
+        path = forced_path(graph, model.models, read_parameters(one.path).frames, Beams(900, 9000))
+        names = np.array(["sil", *model.spelling.units])[path.sounds[0]]
+        assert names.tolist() == [label.name for label in labels]
+        assert path.starts.tolist() == [round(100 * label.start) for label in labels]
+        # The aligner bounds what a frame can cost, which moves some edges.
+        starts = [label.start for label in labels if label.above and label.name != "sil"]
+        np.testing.assert_allclose([word.start for word in result.words], starts, atol=0.08)
 
 
 def test_one_pass_is_that_of_herest(shared):

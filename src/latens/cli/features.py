@@ -58,7 +58,7 @@ def features(
             utterances,
             output,
             format=format.value,
-            model=model and latens.load(model, latens.Recognizer),
+            model=None if model is None else latens.load(model, latens.Recognizer),
             preset=preset.value,
             n_jobs=jobs,
             progress=progress,

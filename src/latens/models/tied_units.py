@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from latens.core.arrays import Floats, Ints
+from latens.core.arrays import Bools, Floats, Ints
 from latens.core.ragged import offsets_of
 from latens.models.tying import Contexts, Tying
 
@@ -66,10 +66,10 @@ class TiedUnits(Tying):
         return np.array([_shortest(matrix > 0) for matrix in self.matrices()])[self.matrix_of]
 
 
-def _shortest(allowed: np.ndarray[tuple[int, ...], np.dtype[np.bool_]]) -> int:
+def _shortest(allowed: Bools) -> int:
     reached = allowed[0, 1:-1]
     for n_frames in range(1, len(allowed)):
         if allowed[1:-1, -1][reached].any():
             return n_frames
-        reached = allowed[1:-1, 1:-1][reached].any(axis=0)
+        reached = reached @ allowed[1:-1, 1:-1]
     return 0

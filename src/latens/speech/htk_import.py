@@ -66,7 +66,7 @@ def import_htk(
         In seconds, if there is no `config`. By default 0.01.
     """
     found = read_mmf(mmf)
-    front_end = _front_end(found, config and Path(config), sample_rate, frame_shift)
+    front_end = _front_end(found, config, sample_rate, frame_shift)
     logical = {name: name for name in found.models}
     if hmm_list is not None:
         logical = read_model_list(Path(hmm_list), found.models)
@@ -99,7 +99,7 @@ def import_htk(
 
 
 def _front_end(
-    found: ModelSet, path: Path | str | None, sample_rate: int | None, shift: float | None
+    found: ModelSet, path: _File | None, sample_rate: int | None, shift: float | None
 ) -> FeatureSettings:
     if not path:
         if sample_rate is not None:
@@ -119,7 +119,8 @@ def _front_end(
     if sample_rate is None and not _OF_AUDIO & config.texts.keys():
         return Precomputed(
             found.kind, frame_shift=config.get("TARGETRATE", 1e5) / TICKS, width=found.width,
-            delta_window=config.get("DELTAWINDOW", 2), acceleration_window=config.get("ACCWINDOW", 2),
+            delta_window=config.get("DELTAWINDOW", 2),
+            acceleration_window=config.get("ACCWINDOW", 2),
         )  # fmt: skip
     settings = replace(read_config(path, sample_rate), kind=found.kind)
     if settings.n_features != found.width:

@@ -63,7 +63,9 @@ def read_dictionary(path: Path) -> Dictionary:
 
 def dictionary_text(dictionary: Dictionary) -> str:
     """The reverse of `read_dictionary`, sorted as HDMan needs."""
-    entries = [(word, [], own) for word, own in dictionary.words.items()]
+    entries: list[tuple[str, list[str], Pronunciations]] = [
+        (word, [], own) for word, own in dictionary.words.items()
+    ]
     entries += [(word, ["[]"], own) for word, own in dictionary.silent.items()]
     rows = (
         [quoted(word), *output, *[repr(share)] * (share != 1), *map(quoted, way.split())]
