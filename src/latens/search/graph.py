@@ -118,7 +118,7 @@ def fewest_frames(n_states: Ints) -> Ints:
 def shortest_ways(tying: Tying) -> Ints:
     """The (units,) fewest frames that each takes."""
     if isinstance(tying, TiedUnits):
-        return tying.fewest_frames
+        return tying.fewest_by_place
     return fewest_frames(tying.sizes) if tying.skips else tying.sizes
 
 
