@@ -113,10 +113,12 @@ def features_of_directory(path):
 
 ARPA = """\\data\\\nngram 1=4\nngram 2=2\n\n\\1-grams:\n-99 <s> -0.3\n-0.5 </s>\n-0.4 a -0.2\n-0.6 b
 \n\\2-grams:\n-0.1 <s> a\n-0.2 a b\n\n\\end\\\n"""
-JSGF = """#JSGF V1.0 UTF-8;\ngrammar a; // note\n<n> = /2/ one {1} | /0.5/ "twenty two" | /1/ <NULL>;
+JSGF = """#JSGF V1.0 UTF-8;
+grammar a; // note\n<n> = /2/ one {1} | /0.5/ "twenty two" | /1/ <NULL>;
 /* more */ public <s> = [please] (go <n>+ | stop*) [<s>];\n"""
 TEXTGRID = """File type = "ooTextFile"\nObject class = "TextGrid"\nxmin = 0\nxmax = 2
-tiers? <exists>\nsize = 2\nitem []:\nitem [1]:\nclass = "IntervalTier"\nname = "a"\nxmin = 0\nxmax = 2
+tiers? <exists>\nsize = 2
+item []:\nitem [1]:\nclass = "IntervalTier"\nname = "a"\nxmin = 0\nxmax = 2
 intervals: size = 2\nintervals [1]:\nxmin = 0\nxmax = 0.5\ntext = "hi"\n0.5 2 "yo"
 "TextTier" "b" 0 2 1\n1.5 "x"\n"""
 EAF = """<?xml version="1.0" encoding="UTF-8"?>

@@ -103,9 +103,17 @@ def test_an_imported_model_takes_audio_and_adapts(shared):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_best_path_is_that_of_brute_force(small, tmp_path, seed):
+@pytest.mark.parametrize("across", [False, True])
+def test_the_best_path_is_that_of_brute_force(small, tmp_path, across, seed):
     """Through models with a tee, two entries, two exits and a step back."""
-    model = small().with_language(grammar=WordNetwork.sentence(["B", "AB"]))
+    # Across words, only the contexts that the sentence has lead to each phone's own model.
+    right = {("sil", "b", "a"), ("b", "a", "b"), ("a", "b", "sil")}
+    triphones = "".join(
+        f"{before}-{phone}+{after} {phone if (before, phone, after) in right else 'sil'}\n"
+        for before, phone, after in itertools.product(["sil", "a", "b"], "ab", ["sil", "a", "b"])
+    )
+    model = small("sil\nsp\n" + (triphones if across else "a\nb\n"))
+    model = model.with_language(grammar=WordNetwork.sentence(["B", "AB"]))
     found, frames = read_mmf(tmp_path / "mmf"), np.random.default_rng(seed).normal(0, 3, (7, 2))
 
     def best(names, state, time):
@@ -160,8 +168,10 @@ def test_new_words_get_their_contexts_and_a_pause(small):
 def test_what_cannot_be_imported_is_named(small, tmp_path):
     with pytest.raises(FileError, match=r"not listed: .*b\+a"):
         small(htk_samples.HMM_LIST + "b-a a\n", "BA b a sp\n")
-    with pytest.raises(InputError, match="cross-word"):
-        small(htk_samples.HMM_LIST + "sil-a+b a\n")
+    with pytest.raises(InputError, match=r"need the model sil-a\+b, which is not listed"):
+        small("sil\nsp\na-b+sil b\nsil-a+a a\nb-a+a a\n", "AB a b sp\n").with_language(
+            grammar=WordNetwork.sentence(["AB"])
+        ).recognize(np.eye(9, 2))
     with pytest.raises(FileError, match="line 2 names 'c'"):
         small("a\nc\n")
     (tmp_path / "config").write_text(htk_samples.CONFIG)
@@ -184,8 +194,13 @@ def test_our_word_models_go_to_htk_with_features_of_their_own(whistles, whistle_
 
 def test_our_phone_models_go_to_htk(sentences, tone_model, tmp_path):
     model, some = latens.load(tone_model), sentences[:8]
-    assert "neighbouring words" in " ".join(latens.export_htk(model, tmp_path).notes)
+    assert "learned projection" in latens.export_htk(model, tmp_path).notes[0]
     files = latens.write_features(some, tmp_path / "features", format="htk", model=model)
     back = imported(tmp_path).with_language(lm=model.language)
     corpus = [latens.Utterance(one.output, one.utterance.text) for one in files]
-    assert back.evaluate(corpus).wer < 0.1  # The contexts across words are lost.
+    back.save(tmp_path / "back.latens")
+    assert latens.load(tmp_path / "back.latens").evaluate(corpus).wer == 0
+    assert agreement.survives_export(back, tmp_path / "again")
+    for ours, theirs in zip(model.align(some), back.align(corpus), strict=True):
+        starts = [[word.start for word in one.words] for one in (ours, theirs)]
+        np.testing.assert_allclose(*starts, atol=0.03)

@@ -2,12 +2,32 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from latens.core.arrays import Bools, Floats, Ints
 from latens.core.ragged import offsets_of
 from latens.models.tying import Contexts, Tying
+
+
+class CrossWord(NamedTuple):
+    """Triphones whose contexts cross words. A network then holds phones, and not units.
+
+    Attributes
+    ----------
+    phones : tuple of str
+        Their names. The first is that of silence.
+    contexts, dependent : set of str
+        The phones that their neighbours depend on, and those that depend on their neighbours.
+    units : dict
+        The unit for each name, such as ``sil`` or ``a-b+c``.
+    """
+
+    phones: tuple[str, ...]
+    contexts: set[str]
+    dependent: set[str]
+    units: dict[str, int]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,6 +46,7 @@ class TiedUnits(Tying):
         Whether silence may come between words. If not, the words end in pauses of their own.
     variance_floor : (features,)
         For re-estimation.
+    cross_word : CrossWord, optional
     """
 
     slot_states: Ints
@@ -33,6 +54,7 @@ class TiedUnits(Tying):
     transitions: Floats
     pauses_between: bool
     variance_floor: Floats
+    cross_word: CrossWord | None = None
 
     @property
     def n_states(self) -> int:
@@ -64,6 +86,13 @@ class TiedUnits(Tying):
     def fewest_frames(self) -> Ints:
         """(units,) the shortest way through each that takes a frame, or 0 if there is none."""
         return np.array([_shortest(matrix > 0) for matrix in self.matrices()])[self.matrix_of]
+
+    @cached_property
+    def fewest_by_place(self) -> Ints:
+        """The same for what a network holds. For a phone in context it is only a bound."""
+        if self.cross_word is None:
+            return self.fewest_frames
+        return np.ones(len(self.cross_word.phones), np.int64)
 
 
 def _shortest(allowed: Bools) -> int:

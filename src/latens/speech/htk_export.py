@@ -2,7 +2,8 @@
 
 import math
 import re
-from itertools import pairwise
+from collections.abc import Container
+from itertools import pairwise, product
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 
 from latens.core.arrays import Floats, Ints
 from latens.core.errors import FileError, InputError
+from latens.core.ragged import rows_of
 from latens.features.precomputed import Precomputed
 from latens.features.settings import FeatureSettings
 from latens.formats.htk.config import beyond_htk, config_text
@@ -19,14 +21,16 @@ from latens.formats.htk.names import Dictionary, dictionary_text, model_list_tex
 from latens.formats.output import atomic_write, check_writable
 from latens.models.gaussian.diagonal import DiagonalGaussians
 from latens.models.tied_units import TiedUnits
-from latens.models.tying import SILENCE, Contexts
+from latens.models.tying import DIGIT, FIRST, LAST, SILENCE, Contexts
+from latens.search.network import Sound
 from latens.speech.forcing import LOG_PAUSE
 from latens.speech.htk_spelling import HtkSpelling
 
 if TYPE_CHECKING:
     from latens.speech.recognizer import Recognizer
 
-_SILENCE, _SHORT_PAUSE = "sil", "sp"
+_SILENCE, _PAUSE = "sil", (SILENCE, FIRST | LAST)
+_PLACES = {0: "_I", FIRST: "_B", LAST: "_E", FIRST | LAST: "_S"}
 _ENDS = "SENT-START", "SENT-END"
 
 
@@ -50,11 +54,6 @@ def export_htk(recognizer: "Recognizer", folder: str | PathLike[str]) -> Exporte
     found = ModelSet(front_end.kind.upper(), front_end.n_features, states)
     describe = _as_imported if isinstance(models.tying, TiedUnits) else _as_trained
     logical, dictionary = describe(recognizer, found)
-    if models.tying.tree is not None:
-        notes.append(
-            "The states depend on the neighbouring words, which this dictionary cannot say. Each "
-            "word is spelt as it is between pauses, so expect more errors in running speech."
-        )
     if recognizer.language is not None:
         notes.append(
             "The language is not exported. Make a network for HVite with HParse or HBuild."
@@ -100,9 +99,13 @@ def _front_end(recognizer: "Recognizer", width: int) -> tuple[FeatureSettings, l
 
 
 def _expansion(recognizer: "Recognizer") -> str:
-    spelling = recognizer.spelling
-    in_context = isinstance(spelling, HtkSpelling) and spelling.contexts[1]
-    return "FORCECXTEXP = T\nALLOWXWRDEXP = F\n" if in_context else ""
+    """The settings that tell HVite how to find the contexts."""
+    spelling, is_across = recognizer.spelling, recognizer.models.tying.tree is not None
+    if isinstance(spelling, HtkSpelling) and spelling.contexts[1]:
+        is_across = spelling.cross_word is not None
+    elif not is_across:
+        return ""
+    return f"FORCECXTEXP = T\nALLOWXWRDEXP = {'T' if is_across else 'F'}\n"
 
 
 def _as_imported(recognizer: "Recognizer", found: ModelSet) -> tuple[dict[str, str], Dictionary]:
@@ -128,41 +131,57 @@ def _as_imported(recognizer: "Recognizer", found: ModelSet) -> tuple[dict[str, s
 
 
 def _as_trained(recognizer: "Recognizer", found: ModelSet) -> tuple[dict[str, str], Dictionary]:
-    """The same for a model of our own. Each distinct chain of states becomes a model."""
+    """The same for a model of our own. A unit in each place in a word is a phone of its own."""
     spelling, models, tying = recognizer.spelling, recognizer.models, recognizer.models.tying
-    names: dict[tuple[int, ...], str] = {}
-
-    def model(
-        name: str, unit: int, left: int = SILENCE, right: int = SILENCE, mark: int = 3
-    ) -> str:
-        slots = np.arange(*tying.offsets[unit : unit + 2])
-        states = tying.states(
-            Contexts(slots, *(np.full_like(slots, x) for x in (left, right, mark)))
-        )
-        if (chain := tuple(states.tolist())) not in names:
-            found.matrices.append(_matrix(models.moves, states, skips=tying.skips))
-            names[chain] = _add(found, name, Model(chain, len(found.matrices) - 1))
-        return names[chain]
-
-    silence, ending = model(_SILENCE, SILENCE), []
-    if spelling.kind != "phrases":
-        skippable = found.matrices[0].copy()
-        skippable[0, [1, -1]] = math.exp(LOG_PAUSE), 1 - math.exp(LOG_PAUSE)
-        found.matrices.append(skippable)
-        ending.append(_add(found, _SHORT_PAUSE, found.models[silence]._replace(matrix=1)))
-    dictionary = Dictionary({}, _ends(silence))
+    symbols, words = {_PAUSE: _SILENCE}, {}
+    taken, spelt = {_SILENCE}, set()
     for word in recognizer.words:
-        own = dictionary.words[word] = {}
+        own: dict[str, float] = {}
         for (parts, share), (sounds, _) in zip(
             spelling.ways(word), spelling.variants(word), strict=True
         ):
-            around = [SILENCE, *(unit for unit, _ in sounds), SILENCE]
-            spelt = [
-                model(part, unit, around[place], around[place + 2], mark)
-                for place, (part, (unit, mark)) in enumerate(zip(parts, sounds, strict=True))
-            ]
-            own.setdefault(" ".join(spelt + ending), share)
-    return {name: name for name in found.models}, dictionary
+            sounds = tuple((unit, mark if tying.tree else _PAUSE[1]) for unit, mark in sounds)
+            for part, sound in zip(parts, sounds, strict=True):
+                if sound not in symbols:
+                    symbols[sound] = _new_name(
+                        part + _PLACES[sound[1] % DIGIT] * bool(tying.tree), taken
+                    )
+                    taken.add(symbols[sound])
+            spelt.add(sounds)
+            own.setdefault(way := " ".join(map(symbols.__getitem__, sounds)), share)
+            if spelling.kind != "phrases":
+                own.setdefault(f"{way} {_SILENCE}", share * math.exp(LOG_PAUSE))
+        words[word] = own
+
+    triples = _triphones(spelt) if tying.tree else [(_PAUSE, one, _PAUSE) for one in symbols][1:]
+    triples.insert(0, (_PAUSE, _PAUSE, _PAUSE))
+    lefts, _, units, marks, rights, _ = np.reshape(triples, (-1, 6)).T
+    slots, offsets = rows_of(tying.offsets, units)
+    around = (np.repeat(one, np.diff(offsets)) for one in (lefts, rights, marks))
+    chains = np.split(tying.states(Contexts(slots, *around)), offsets[1:-1])
+    logical: dict[str, str] = {}
+    physical: dict[tuple[int, ...], str] = {}
+    for triple, states in zip(triples, chains, strict=True):
+        left, name, right = map(symbols.__getitem__, triple)
+        name = f"{left}-{name}+{right}" if tying.tree and name != _SILENCE else name
+        if (chain := tuple(states.tolist())) not in physical:
+            found.matrices.append(_matrix(models.moves, states, skips=tying.skips))
+            found.models[name], physical[chain] = Model(chain, len(found.matrices) - 1), name
+        logical[name] = physical[chain]
+    return logical, Dictionary(words, _ends(_SILENCE))
+
+
+def _triphones(words: set[tuple[Sound, ...]]) -> list[tuple[Sound, Sound, Sound]]:
+    """Every one that can occur when any word may follow any other."""
+    firsts, lasts = ({_PAUSE, *(own[end] for own in words)} for end in (0, -1))
+    inside = {t for own in words for t in zip((None, *own), own, (*own[1:], None), strict=False)}
+    return sorted(
+        {
+            (before, sound, after)
+            for left, sound, right in inside
+            for before, after in product([left] if left else lasts, [right] if right else firsts)
+        }
+    )
 
 
 def _ends(silence: str | None) -> dict[str, dict[str, float]]:
@@ -170,12 +189,17 @@ def _ends(silence: str | None) -> dict[str, dict[str, float]]:
 
 
 def _add(found: ModelSet, name: str, model: Model) -> str:
-    """Under a new name that HTK takes for neither a number nor a phone in context."""
+    name = name if name == _SILENCE and not found.models else _new_name(name, found.models)
+    found.models[name] = model
+    return name
+
+
+def _new_name(name: str, taken: Container[str]) -> str:
+    """One that HTK takes for neither a number, a pause nor a phone in context."""
     stem = name = re.sub(r"^(?=\d)|\W", "_", name)
     count = 1
-    while name in found.models or (name.lower() in (_SILENCE, "silence") and found.models):
+    while name in taken or name.lower() in (_SILENCE, "silence", "sp"):
         name = f"{stem}_{(count := count + 1)}"
-    found.models[name] = model
     return name
 
 

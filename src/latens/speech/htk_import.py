@@ -20,7 +20,7 @@ from latens.language.lexicon import Lexicon, Pronunciations
 from latens.language.network import WordNetwork
 from latens.models.gaussian.diagonal import DiagonalGaussians
 from latens.models.gaussian.mixtures import Mixtures
-from latens.models.tied_units import TiedUnits
+from latens.models.tied_units import CrossWord, TiedUnits
 from latens.search.graph import MOVES
 from latens.speech.acoustic import AcousticModel
 from latens.speech.htk_spelling import MAX_SKIPPABLE, HtkSpelling
@@ -90,9 +90,18 @@ def import_htk(
 
     units = sorted({*logical.values()})
     spelling = HtkSpelling("phones", tuple(units), Lexicon(words), logical=logical, skips=skips)
-    _check_spelling(spelling, words, silence, dictionary or "")
-    ends = {logical[spelling.in_context(way)[-1]] for own in words.values() for way in own}
-    models = _models(found, silence, units, pauses_between=not ends & {silence, *skips})
+    lefts, _, rights = spelling.contexts
+    quiet = (name for name, unit in logical.items() if unit == silence and name in lefts & rights)
+    spelling = replace(spelling, silence=next(quiet, None))
+    _check_spelling(spelling, words, dictionary or "")
+    ends = {logical.get(spelling.in_context(way)[-1], "") for own in words.values() for way in own}
+    models = _models(
+        found,
+        silence,
+        units,
+        pauses_between=not ends & {silence, *skips},
+        cross_word=spelling.cross_word,
+    )
     even = np.full(len(words), -np.log(len(words)))
     loop = WordNetwork.loop(list(words), np.arange(len(words)), even)
     return Recognizer(spelling, front_end, models, summary, loop, Weights())
@@ -142,21 +151,13 @@ def _silence(listed: Dictionary, logical: dict[str, str], skips: dict[str, float
     return next((logical[name] for name in names if logical[name] not in skips), None)
 
 
-def _check_spelling(
-    spelling: HtkSpelling, words: dict[str, Pronunciations], silence: str | None, path: _File
-) -> None:
-    lefts, _, rights = spelling.contexts
-    if silence in lefts | rights:
-        raise InputError(
-            f"The models are cross-word ones, with {silence} as a context, which latens cannot "
-            "import. Give monophones or word-internal models, or train on the same features."
-        )
+def _check_spelling(spelling: HtkSpelling, words: dict[str, Pronunciations], path: _File) -> None:
     names = {name for own in words.values() for way in own for name in spelling.in_context(way)}
-    if missing := sorted(names - spelling.logical.keys()):
+    if missing := sorted(spelling.unlisted(names)):
         raise FileError(
             path,
             f"needs models that are not listed: {some_of(missing)}. Give --hmm-list, with their "
-            "logical names. Contexts are taken inside words, and not across them.",
+            "logical names.",
         )
     if unsaid := [word for word in words if not spelling.ways(word)]:
         cause = f"has over {MAX_SKIPPABLE} models that can be skipped in {some_of(unsaid)}"
@@ -164,7 +165,12 @@ def _check_spelling(
 
 
 def _models(
-    found: ModelSet, silence: str | None, names: list[str], *, pauses_between: bool
+    found: ModelSet,
+    silence: str | None,
+    names: list[str],
+    *,
+    pauses_between: bool,
+    cross_word: CrossWord | None = None,
 ) -> AcousticModel:
     """States and matrices are numbered as they are first used, so those of silence come first."""
     matrices, units = [*found.matrices, np.eye(2, k=1)], [found.models[name] for name in names]
@@ -179,6 +185,7 @@ def _models(
         transitions=np.concatenate([matrices[old].ravel() for old in kept]),
         pauses_between=pauses_between,
         variance_floor=np.zeros(found.width) if floor is None else floor.clip(0),
+        cross_word=cross_word,
     )
     is_stuck = (tying.fewest_frames == 0) & (tying.sizes > 0)
     if stuck := [str(name) for name, one in zip([silence, *names], is_stuck, strict=True) if one]:

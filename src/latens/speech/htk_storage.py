@@ -1,5 +1,6 @@
 """What a model file holds of a recognizer that came from HTK, beyond any other's parts."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ def to_record(spelling: Spelling, tying: TiedUnits) -> tuple[dict[str, Any], Arr
     """More metadata and more arrays."""
     facts: dict[str, Any] = {"pauses_between": tying.pauses_between}
     if isinstance(spelling, HtkSpelling):
-        facts["logical"] = [*spelling.logical.items()]
+        facts |= {"logical": [*spelling.logical.items()], "silence": spelling.silence}
     return {"htk": facts}, {f"htk.{name}": getattr(tying, name) for name in _ARRAYS}
 
 
@@ -51,4 +52,7 @@ def from_record(
     shares = (matrices[one][0, -1].item() for one in tying.matrix_of[1:])
     skips = {unit: share for unit, share in zip(spelling.units, shares, strict=True) if share}
     parts = spelling.kind, spelling.units, spelling.lexicon
-    return HtkSpelling(*parts, logical=logical, skips=skips), tying
+    if (silence := facts["silence"]) is not None and silence not in logical:
+        raise ValueError("its silence has no model")
+    spelling = HtkSpelling(*parts, logical=logical, skips=skips, silence=silence)
+    return spelling, replace(tying, cross_word=spelling.cross_word)
