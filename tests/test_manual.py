@@ -14,6 +14,7 @@ ROOT = Path(__file__).parent.parent
         "README.md",
         "docs/recognizer.md",
         "docs/sentences.md",
+        "docs/listening.md",
         "docs/adaptation.md",
         "docs/studies.md",
         "docs/segments.md",
