@@ -17,6 +17,7 @@ ROOT = Path(__file__).parent.parent
         "docs/listening.md",
         "docs/adaptation.md",
         "docs/studies.md",
+        "docs/clusters.md",
         "docs/segments.md",
         "docs/alignment.md",
         "docs/language.md",
