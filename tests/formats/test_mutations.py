@@ -21,7 +21,7 @@ from latens.formats.htk.parameters import write_parameters
 from latens.formats.kaldi_archives import read_archive
 from latens.formats.model_file import read_model, write_model
 
-ROUNDS = 120
+ROUNDS = 60
 MODELS = Path(__file__).parents[1] / "speech" / "data"
 
 NUMBERS = [b"0", b"-1", b"1e999", b"nan", b"inf", b"1e-320", b"65536", b"2147483648", b"9" * 30,

@@ -148,7 +148,7 @@ def _in_context(copies: _Copies, models: CrossWord) -> _Copies:
             end = points.setdefault((target, before, right), len(points))
             rows.append((copy, models.units[name], start, end, left == silence, right == silence))
     origins, units, sources, targets, may_open, may_close = np.array(rows).T
-    own = _Copies(*(field[origins] for field in copies))
+    own = _Copies._make(field[origins] for field in copies)
     return own._replace(
         units=np.where(own.units == SILENCE, SILENCE, units),
         sources=sources,
