@@ -63,7 +63,9 @@ def test_digits_outside_the_vocabulary_are_rejected(shared):
     corpus = latens.read_corpus(shared / "data/fsdd/train.csv")
     takes = [(one, int(one.path.stem.rpartition("_")[2])) for one in corpus]
     training = [one for one, take in takes if take >= 35 and one.text not in ("two", "three")]
-    evaluation = latens.Recognizer.train(training).evaluate([u for u, n in takes if 30 <= n < 35])
-    point = next(point for point in evaluation.trade_off if point.threshold == 0.7)
-    assert point.correct_kept > 0.95
-    assert point.unknown_rejected > 0.7
+    recognizer, tests = latens.Recognizer.train(training), [u for u, n in takes if 30 <= n < 35]
+    for adapt in (False, True):
+        points = recognizer.evaluate(tests, adapt=adapt).trade_off
+        point = next(point for point in points if point.threshold == 0.7)
+        assert point.correct_kept > 0.95
+        assert point.unknown_rejected > 0.7

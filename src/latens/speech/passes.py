@@ -103,8 +103,10 @@ class _Adaptation:
                     )
             results = task.results([*good], [*good.values()], emissions) if good else []
             found = dict(zip(good, results, strict=True))
-            for place, first in zip(sounds, guess.first if guess else [], strict=False):
-                found[place] = _doubted(found[place], first, task.spelling.units)
+            if guess:
+                plain = task.results(sounds, [good[p] for p in sounds], task.models.emissions)
+                for place, first, before in zip(sounds, guess.first, plain, strict=True):
+                    found[place] = _doubted(found[place], before, first, task.spelling.units)
             return found, guess is None
 
         voices = [
@@ -166,11 +168,19 @@ class _Adaptation:
 
 
 def _doubted(
-    result: Recognition | FileError, first: Floats, labels: Sequence[str]
+    result: Recognition | FileError,
+    before: Recognition | FileError,
+    first: Floats,
+    labels: Sequence[str],
 ) -> Recognition | FileError:
-    """A model that has adapted to its own answers is sure of all, so the `first` one has a say."""
+    """A model that has adapted to its own answers is sure of all, even of unknown words.
+
+    So the result `before` adapting has a say, as have the `first` guess's shares of the odds.
+    """
     assert isinstance(result, Recognition)
-    confidence = min(result.confidence, float(1 + first[labels.index(result.text)]) / 2)
+    assert isinstance(before, Recognition)
+    halfway = float(1 + first[labels.index(result.text)]) / 2
+    confidence = min(result.confidence, before.confidence, halfway)
     words = tuple(replace(word, confidence=confidence) for word in result.words)
     return replace(result, confidence=confidence, words=words)
 
