@@ -162,6 +162,14 @@ def test_commands_with_relative_paths(
     assert far == outcome()
 
 
+def test_mixtures_go_to_their_own_folder(client, whistles, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with working_on(client):
+        files = latens.mix(whistles[:3], "mixed", noise=whistles[-1].path, snr=10)
+    assert {tmp_path / one.output for one in files} == {*tmp_path.glob("**/*.wav")}
+    assert [*tmp_path.iterdir()] == [tmp_path / "mixed"]
+
+
 def test_bad_files_and_narrow_audio_are_reported(client, whistles, tmp_path, caplog):
     gone = [latens.Utterance(tmp_path / f"{name}.wav", whistles[0].text) for name in "ab"]
     wide = latens.Recognizer.train(whistles, sample_rate=32000, high_frequency=15000)
