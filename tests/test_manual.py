@@ -29,6 +29,7 @@ ROOT = Path(__file__).parent.parent
         "docs/identification.md",
         "docs/forecasting.md",
         "docs/chaos.md",
+        "docs/speakers.md",
     ],
 )
 def test_examples_run_in_order(page, tmp_path, monkeypatch):

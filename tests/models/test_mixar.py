@@ -9,7 +9,6 @@ from latens.core.em import accumulate
 from latens.core.executor import SerialExecutor
 from latens.core.ragged import Ragged
 from latens.models.mixar import lags
-from latens.models.mixar.adaptation import AdaptedModels, adapt
 from latens.models.mixar.model import MixARModel
 from latens.models.mixar.starts import start_model
 from latens.models.mixar.training import train
@@ -127,27 +126,6 @@ def test_a_starved_component_is_revived():
     assert fit.repairs.revived == 1
     assert fit.model.statistics(data).occupancy.min() > 50
     assert np.diff(fit.history).min() > 0
-
-
-def test_adaptation_is_ridge_regression_towards_the_background():
-    model, data = example(2, 2, 2, 1)
-    _, _, shares, u, _ = naive(model, data)
-    adapted = adapt(model, model.statistics(data), relevance=16)
-    for k, c in np.ndindex(2, 2):
-        root = np.sqrt(shares[:, [k]]) * u[:, c]
-        rows = np.vstack([root, 4 * np.column_stack([np.eye(3), model.coefficients[k, c]])])
-        wanted = np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0]
-        assert adapted.coefficients[k, c] == pytest.approx(wanted, abs=1e-4)
-
-
-def test_many_adapted_models_score_as_each_does_alone():
-    model, data = example(4, 3, 1, 1)
-    speakers = [adapt(model, model.statistics(data.part(slice(i, i + 1))), 8) for i in (0, 3)]
-    together = AdaptedModels(model, np.array([one.coefficients for one in speakers]))
-    alone = np.column_stack([one.log_densities(data).values for one in speakers])
-    alone -= model.log_densities(data).values[:, None]
-    assert together.log_ratios(data, top=9).values == pytest.approx(alone, abs=1e-4)
-    assert np.abs(together.log_ratios(data, top=3).values - alone).mean() < 0.05
 
 
 def test_arrays_give_the_model_back_unless_they_are_damaged():

@@ -61,9 +61,9 @@ def _connect(client_type: Any, address: str) -> Any:
 
 def _check_workers(client: Any) -> None:
     def version() -> str:
-        import latens
+        from latens.core import version as installed  # The worker's own, and not the client's.
 
-        return latens.__version__
+        return installed.__version__
 
     versions = client.run(version, on_error="return")
     if not versions:

@@ -112,7 +112,8 @@ def speech_in(waveform: Floats, powers: Floats, rate: int) -> tuple[float, str |
     if not len(sounding):
         return 0.0, "it is digital silence"
     rises = (bands - np.partition(sounding, len(sounding) // 10, 0)[len(sounding) // 10]).max(1)
-    if not (count := np.count_nonzero(rises > _LEAST_RISE)):
+    count = int(np.count_nonzero(rises > _LEAST_RISE))
+    if rises.max() < 1.5 * _LEAST_RISE:
         return 0.0, "it is silence or a steady noise"
     spectrum = powers.sum(axis=0)
     if np.sort(spectrum)[-_TONE_FILTERS:].sum() > _TONE_SHARE * spectrum.sum():

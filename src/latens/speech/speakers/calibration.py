@@ -1,12 +1,13 @@
-"""What scores are worth, found by rehearsing enrolment and trials among the background speakers.
+"""What scores are worth, found by rehearsing trials among speakers whom the system has not learned.
 
-Each half of them is tried under a system that learned only from the other half. A system's own
-speakers would be told apart too easily, and set too low a threshold.
+A system's own speakers are told apart too easily: at their threshold for 1%, several times as many
+strangers pass.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +17,14 @@ from latens.core.executor import Executor
 from latens.core.settings import check_number
 from latens.core.shards import MemoryShard
 from latens.metrics.detection import calibrate
-from latens.speech.speakers.sounds import VERSIONS
+from latens.models.voices.prints import Evidence
+from latens.speech.speakers.sounds import VERSIONS, Sound
 from latens.speech.speakers.systems import System, Voice
 
 FEWEST_SPEAKERS = 10
-_MOST_SPEAKERS_TRIED = 60  # in each half
-_MOST_SOUNDS_TRIED = 24  # of each
+MOST_SOUNDS_TRIED = 24 * VERSIONS  # of each speaker
+_MOST_SPEAKERS_TRIED = 80
+_ENOUGH_PAIRS = 100
 _QUANTILES = 2000
 # Below this share of one pair of speakers, a rate of false alarms would be a guess.
 _FEWEST_PAIRS = 0.25
@@ -60,7 +63,7 @@ class Calibration:
         check_number("The false-alarm rate", false_alarm, 0, 0.5)
         if false_alarm < self.lowest_rate:
             raise InputError(
-                f"The false-alarm rate is {false_alarm:g}, and the background speakers are too few "
+                f"The false-alarm rate is {false_alarm:g}, and the speakers are too few "
                 f"to vouch for less than {self.lowest_rate:g}. Allow more, or enrol with more."
             )
 
@@ -75,63 +78,89 @@ class Calibration:
         return float((self.targets < threshold).mean())
 
 
-def rehearse(
-    families: Sequence[str],
-    voices: Sequence[Voice],
-    executor: Executor,
-    rng: np.random.Generator,
-    *,
-    has_cohort: bool,
-) -> Calibration | None:
-    """None if fewer than `FEWEST_SPEAKERS` have a sound to enrol and another to try."""
-    voices = sorted(voices, key=lambda voice: len(voice) == VERSIONS)
-    if sum(len(voice) > VERSIONS for voice in voices) < FEWEST_SPEAKERS:
-        return None
-    scores, truths, n_pairs = [], [], 0
-    for half in range(2):
-        tried = [
-            voice[: _MOST_SOUNDS_TRIED * VERSIONS]
-            for voice in voices[half::2][:_MOST_SPEAKERS_TRIED]
-            if len(voice) > VERSIONS
-        ]
-        others = voices[1 - half :: 2]
-        found = [
-            _try(System.train(one, others, executor, rng, has_cohort=has_cohort), tried, executor)
-            for one in families
-        ]
-        scores.append(np.column_stack([own for own, _ in found]))
-        truths.append(found[0][1])
-        n_pairs += len(tried) * (len(tried) - 1)
-    all_scores, (is_target, is_copy) = np.concatenate(scores), np.concatenate(truths, axis=1)
-    weights, offset = calibrate(all_scores, is_target)
-    if not weights.any():  # The voices cannot be told apart at all.
-        return None
-    ratios, ranks = all_scores @ weights + offset, np.linspace(0, 1, _QUANTILES)
-    # Impostors in quiet mostly score higher than in noise. The threshold must hold for either.
-    impostors = np.maximum(
-        *(np.quantile(ratios[~is_target & own], ranks) for own in (is_copy, ~is_copy))
-    )
-    targets = np.quantile(ratios[is_target & ~is_copy], ranks)
-    return Calibration(weights, offset, impostors, targets, n_pairs)
+class Rehearsal(NamedTuple):
+    """Scored trials, among some pairs of speakers.
 
-
-def _try(system: System, voices: Sequence[Voice], executor: Executor) -> tuple[Floats, Bools]:
-    """Enrol every other sound of each voice and try the rest, and then the other way round.
-
-    Gives the (trials,) scores, and (2, trials) whether each is of the true speaker, and of a copy.
+    Attributes
+    ----------
+    scores : (trials, systems)
+    is_target, is_copy : (trials,)
     """
-    speakers = list(executor.map(system.evidence, map(MemoryShard, voices)))
-    scores, truths = [], []
-    for turn in range(2):
-        sides = [np.arange(len(voice)) // VERSIONS % 2 == turn for voice in voices]
+
+    scores: Floats
+    is_target: Bools
+    is_copy: Bools
+    n_pairs: int
+
+
+def for_trial(voices: Mapping[str, Sequence[Sound]]) -> list[str]:
+    """The speakers to try: not too many, each with a sound to enrol and another to test."""
+    names = [name for name, sounds in voices.items() if len(sounds) > 1]
+    return names[:: len(names) // (_MOST_SPEAKERS_TRIED + 1) + 1]
+
+
+def rehearse(systems: Sequence[System], speakers: Sequence[Sequence[Evidence]]) -> Rehearsal:
+    """Try each speaker, of whom there is `Evidence` in each system, against all of them.
+
+    A true trial is against the print of the other half of the speaker's sounds.
+    """
+    columns, count = [], len(speakers)
+    for system, evidence in zip(systems, zip(*speakers, strict=True), strict=True):
+        sides = [np.arange(len(own.counts)) // VERSIONS % 2 for own in evidence]
         prints = [
-            system.channels.voiceprint(own.of(np.flatnonzero(side)), VERSIONS)
-            for own, side in zip(speakers, sides, strict=True)
+            system.channels.voiceprint(own.of(np.flatnonzero(side != left_out)), VERSIONS)
+            for left_out in (0, 1, None)
+            for own, side in zip(evidence, sides, strict=True)
         ]
-        gallery = system.gallery(np.array(prints))
-        for speaker, (own, side) in enumerate(zip(speakers, sides, strict=True)):
-            found = system.scores(gallery, own.of(np.flatnonzero(~side)))
-            scores.append(found.ravel())
-            sounds, claims = np.indices(found.shape).reshape(2, -1)
-            truths.append([claims == speaker, sounds % VERSIONS > 0])
-    return np.concatenate(scores), np.concatenate(truths, axis=1)
+        gallery, found = system.gallery(np.array(prints)), []
+        for speaker, (own, side) in enumerate(zip(evidence, sides, strict=True)):
+            scores = system.scores(gallery, own).reshape(len(side), 3, count)
+            scores[:, 2, speaker] = scores[np.arange(len(side)), side, speaker]
+            found.append(scores[:, 2])
+        columns.append(np.concatenate(found))
+    sounds, claims = np.indices(columns[0].shape).reshape(2, -1)
+    speaking = np.arange(count).repeat([len(own[0].counts) for own in speakers])[sounds]
+    flat = np.stack(columns, axis=2).reshape(-1, len(systems))
+    return Rehearsal(flat, claims == speaking, sounds % VERSIONS > 0, count * (count - 1))
+
+
+def rehearse_in_folds(
+    train: Callable[[Sequence[Voice]], Sequence[System]],
+    teachers: Sequence[Voice],
+    enrolled: Sequence[Voice] | None,
+    executor: Executor,
+) -> list[Rehearsal]:
+    """Where too few are enrolled, some `teachers` at a time are left out and tried beside them.
+
+    None for `enrolled` means that they are the teachers, and that there is no cohort.
+    """
+    fit = [place for place, voice in enumerate(teachers) if len(voice) > VERSIONS]
+    if len(fit) < FEWEST_SPEAKERS:
+        return []
+    # A system with a much smaller cohort would score quite differently.
+    size = min(len(fit) // (2 if enrolled is None else 5), _MOST_SPEAKERS_TRIED // 2)
+    n_folds, found = len(fit) // size, list[Rehearsal]()
+    while len(found) < n_folds and sum(one.n_pairs for one in found) < _ENOUGH_PAIRS:
+        left_out = fit[len(found) :: n_folds][:size]
+        systems = train([voice for place, voice in enumerate(teachers) if place not in left_out])
+        tried = [*(teachers[place] for place in left_out), *(enrolled or ())]
+        shards = [MemoryShard(voice[:MOST_SOUNDS_TRIED]) for voice in tried]
+        by_system = [list(executor.map(system.evidence, shards)) for system in systems]
+        found.append(rehearse(systems, list(zip(*by_system, strict=True))))
+    return found
+
+
+def calibration_of(rehearsals: Sequence[Rehearsal]) -> Calibration | None:
+    """None if there were no trials, or if they could not be told apart at all."""
+    if not rehearsals:
+        return None
+    *arrays, pairs = zip(*rehearsals, strict=True)
+    scores, is_target, is_copy = map(np.concatenate, arrays)
+    weights, offset = calibrate(scores, is_target)
+    if not weights.any():
+        return None
+    ratios, ranks = scores @ weights + offset, np.linspace(0, 1, _QUANTILES)
+    # Impostors in quiet mostly score higher than in noise. The threshold must hold for either.
+    quiet, noisy = (np.quantile(ratios[~is_target & own], ranks) for own in (~is_copy, is_copy))
+    targets = np.quantile(ratios[is_target & ~is_copy], ranks)
+    return Calibration(weights, offset, np.maximum(quiet, noisy), targets, sum(pairs))

@@ -17,7 +17,7 @@ from latens.features.voices import HIGHEST_RATE, LOWEST_RATE
 from latens.formats.audio import RawFormat
 from latens.formats.corpus import Utterance, find_recordings, read_corpus
 from latens.formats.corpus.utterance import clean_label
-from latens.speech.labels import Corpus, some_of
+from latens.speech.labels import Corpus, some_of, standard_order
 from latens.speech.recordings import Batch, map_recordings, require_all
 from latens.speech.speakers.sounds import Sound, Speech, find_speech
 
@@ -95,6 +95,7 @@ def read_voices(
     def hear(batch: Batch) -> list[Speech]:
         return find_speech(list(batch.waveforms), rate, **how)
 
+    utterances = sorted(utterances, key=standard_order)
     heard = require_all(
         map_recordings(
             hear, utterances, rate, executor, lambda n: progress("Reading", n, len(utterances))

@@ -98,10 +98,6 @@ class System:
         rows = [self.background.evidence(getattr(sound, view)) for sound in sounds]
         return Evidence._make(np.array(part, np.float32) for part in zip(*rows, strict=True))
 
-    def voiceprint(self, voice: Voice) -> Floats:
-        """The (components, parameters) print of a speaker."""
-        return self.channels.voiceprint(self.evidence(voice), VERSIONS)
-
     def gallery(self, prints: Floats) -> Gallery:
         """Some prints, and after them the cohort's."""
         return Gallery(self.channels, np.concatenate([prints, self.cohort]))

@@ -22,14 +22,22 @@ from latens.formats.audio import Audio
 from latens.formats.corpus import Utterance
 from latens.formats.corpus.utterance import clean_label
 from latens.formats.model_file import ModelRecord, write_model
-from latens.models.voices.prints import Gallery
+from latens.models.voices.prints import Evidence, Gallery
 from latens.speech.labels import Corpus, some_of
 from latens.speech.recordings import Batch, map_recordings
-from latens.speech.speakers.calibration import FEWEST_SPEAKERS, Calibration, rehearse
+from latens.speech.speakers.calibration import (
+    FEWEST_SPEAKERS,
+    MOST_SOUNDS_TRIED,
+    Calibration,
+    calibration_of,
+    for_trial,
+    rehearse,
+    rehearse_in_folds,
+)
 from latens.speech.speakers.corpora import common_rate, read_speakers, read_voices
 from latens.speech.speakers.evaluation import SpeakerEvaluation, evaluate
 from latens.speech.speakers.results import Decision, Enrolment, Scores
-from latens.speech.speakers.sounds import Sound, find_speech
+from latens.speech.speakers.sounds import VERSIONS, Sound, find_speech
 from latens.speech.speakers.systems import System, Voice, families_in
 
 logger = logging.getLogger(__name__)
@@ -101,15 +109,24 @@ class Verifier:
             degrader = Degrader.of(rate, [one.powers for voice in teachers for one in voice], rng)
             copying = partial(_with_copies, degrader)
             voices = map_with_progress(copying, teachers, executor, progress, "Copying")
-            progress("Training", 0, 2)
-            systems = tuple(
-                System.train(one, voices, executor, rng, has_cohort=has_cohort) for one in families
-            )
-            progress("Training", 1, 2)
-            calibration = rehearse(families, voices, executor, rng, has_cohort=has_cohort)
-            progress("Training", 2, 2)
-            empty = cls(systems, degrader, calibration, len(teachers) * has_cohort, {})
-            return empty._with_voices(own, executor, progress)
+
+            def train(some: Sequence[Voice]) -> tuple[System, ...]:
+                return tuple(
+                    System.train(one, some, executor, rng, has_cohort=has_cohort)
+                    for one in families
+                )
+
+            progress("Training", 0, 1)
+            empty = cls(train(voices), degrader, None, len(teachers) * has_cohort, {})
+            progress("Training", 1, 1)
+            tried = for_trial(own) if has_cohort else []
+            verifier, evidence = empty._with_voices(own, tried, executor, progress)
+            if len(tried) >= FEWEST_SPEAKERS:
+                rehearsals = [rehearse(verifier.systems, evidence)]
+            else:
+                few = [copying(own[name][:MOST_SOUNDS_TRIED]) for name in tried]
+                rehearsals = rehearse_in_folds(train, voices, few if has_cohort else None, executor)
+            return replace(verifier, calibration=calibration_of(rehearsals))
 
     @property
     def speakers(self) -> list[str]:
@@ -137,7 +154,7 @@ class Verifier:
             )
         with open_executor(n_jobs) as executor:
             voices = read_voices(utterances, self.sample_rate, executor, progress, **self._keeping)
-            return self._with_voices(voices, executor, progress)
+            return self._with_voices(voices, [], executor, progress)[0]
 
     def remove(self, speakers: str | Iterable[str]) -> Self:
         """A verifier without some speakers. No score of the others changes."""
@@ -278,24 +295,34 @@ class Verifier:
         ]
 
     def _with_voices(
-        self, voices: Mapping[str, Sequence[Sound]], executor: Executor, progress: Progress
-    ) -> Self:
-        def enrol(sounds: Sequence[Sound]) -> Enrolment:
-            voice = _with_copies(self.degrader, sounds)
-            return Enrolment(
-                tuple(system.voiceprint(voice) for system in self.systems),
-                round(sum(sound.seconds for sound in sounds), 2),
-                tuple(sound.mark for sound in sounds),
-            )
+        self,
+        voices: Mapping[str, Sequence[Sound]],
+        tried: Sequence[str],
+        executor: Executor,
+        progress: Progress,
+    ) -> tuple[Self, list[list[Evidence]]]:
+        """With them enrolled, and the evidence in each system of those who are to be `tried`."""
 
-        found = map_with_progress(enrol, list(voices.values()), executor, progress, "Enrolling")
-        added = dict(zip(voices, found, strict=True))
+        def enrol(name: str) -> tuple[Enrolment, list[Evidence]]:
+            sounds, prints, kept = voices[name], [], []
+            voice = _with_copies(self.degrader, sounds)
+            for system in self.systems:
+                evidence = system.evidence(voice)
+                prints.append(system.channels.voiceprint(evidence, VERSIONS))
+                if name in tried:
+                    kept.append(evidence.of(np.arange(min(len(voice), MOST_SOUNDS_TRIED))))
+            seconds = round(sum(sound.seconds for sound in sounds), 2)
+            return Enrolment(tuple(prints), seconds, tuple(one.mark for one in sounds)), kept
+
+        found = map_with_progress(enrol, list(voices), executor, progress, "Enrolling")
+        added = {name: one for name, (one, _) in zip(voices, found, strict=True)}
         if short := [name for name, one in added.items() if one.seconds < _SHORT_ENROLMENT]:
             logger.warning(
                 "Under %g s of speech, so they will often be missed: %s",
                 _SHORT_ENROLMENT, some_of(short),
             )  # fmt: skip
-        return replace(self, enrolled=dict(sorted({**self.enrolled, **added}.items())))
+        enrolled = dict(sorted({**self.enrolled, **added}.items()))
+        return replace(self, enrolled=enrolled), [kept for _, kept in found if kept]
 
     def _scores_of(self, audio: Any, sample_rate: int | None) -> Scores:
         if isinstance(audio, str | PathLike | Utterance):
