@@ -181,7 +181,11 @@ def test_a_result_comes_while_the_pipe_is_open_and_the_end_is_quiet(whistle_mode
     command = [sys.executable, "-m", "latens", "listen", whistle_model, "--rate", str(RATE)]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     word = encoded(room()[: 2 * RATE])
-    with subprocess.Popen(command, bufsize=0, **pipes) as process:
+
+    def heed_interrupts():  # A shell's background job ignores them, and so would its child.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(command, bufsize=0, preexec_fn=heed_interrupts, **pipes) as process:
         process.stdin.write(word)
         assert b"\trise\t" in process.stdout.readline()
         if ending == "interrupt":
